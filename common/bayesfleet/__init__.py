@@ -1,0 +1,42 @@
+"""Keep a discrete Bayesian network current while its rows stay at many sites."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bayesfleet.errors import BayesfleetError, InputError
+
+if TYPE_CHECKING:
+    from bayesfleet.fitting import fit
+    from bayesfleet.formats import load_model
+    from bayesfleet.learning import learn, score
+    from bayesfleet.model import Model
+    from bayesfleet.network import Network, load
+
+__all__ = [
+    "BayesfleetError",
+    "InputError",
+    "Model",
+    "Network",
+    "fit",
+    "learn",
+    "load",
+    "load_model",
+    "score",
+]
+
+# Imported on first use: numba and pyarrow take a second to load, and `--help` needs neither.
+_HOMES = {
+    "Model": "model",
+    "Network": "network",
+    "fit": "fitting",
+    "learn": "learning",
+    "load": "network",
+    "load_model": "formats",
+    "score": "learning",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bayesfleet' has no attribute {name!r}")
+    return getattr(import_module(f"bayesfleet.{_HOMES[name]}"), name)

@@ -1,0 +1,25 @@
+"""The failures that reach users as one message, without a traceback."""
+
+
+class BayesfleetError(Exception):
+    """Something expected went wrong. The command line exits with status 1."""
+
+
+class InputError(BayesfleetError, ValueError):
+    """A file, option or question is wrong. The command line exits with status 2."""
+
+
+class UnreachableError(BayesfleetError):
+    """A service did not answer."""
+
+
+class DeniedError(BayesfleetError):
+    """A credential is absent, invalid, or not good for this request."""
+
+
+class PeerError(BayesfleetError):
+    """The other end of a stream broke the protocol. The stream ends and nothing changes."""
+
+
+class StateError(BayesfleetError):
+    """Durable state cannot be read or written."""

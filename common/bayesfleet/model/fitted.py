@@ -1,0 +1,72 @@
+"""A model with its numbers, and what is known of how far to trust them."""
+
+from dataclasses import dataclass
+
+from bayesfleet.arrays import Floats
+from bayesfleet.model.definition import Model
+from bayesfleet.model.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """How far the tables may be from those of one pooled fit, as |ln ratio|.
+
+    `family_errors` bounds every entry of each family's table, and may be infinite. A product of
+    entries may be off by `random_error` more. All of it holds with probability `confidence`.
+    `caveat` says in words what a protocol gives up, if it promises less than the default.
+    """
+
+    family_errors: Floats
+    random_error: float = 0.0
+    confidence: float = 1.0
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class StaleSite:
+    """A site out of touch since `since`, in seconds from 1970 UTC. Its newer rows are left out."""
+
+    name: str
+    since: float
+
+
+@dataclass(frozen=True, eq=False)
+class CountedFile:
+    """The first `rows` rows of the file at `path` were counted, and hash to `digest`.
+
+    `tally` is what they added, kept so that a corrected file can replace them.
+    """
+
+    path: str
+    rows: int
+    digest: bytes
+    tally: Tally | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """Flat `probabilities` over the model's layout: what files hold and inference reads.
+
+    A network file gives no `tally`. Exact numbers have no `accuracy`.
+    """
+
+    model: Model
+    probabilities: Floats
+    tally: Tally | None = None
+    accuracy: Accuracy | None = None
+    stale_sites: tuple[StaleSite, ...] = ()
+    files: tuple[CountedFile, ...] = ()
+
+    @classmethod
+    def from_tally(
+        cls, model: Model, tally: Tally, files: tuple[CountedFile, ...] = ()
+    ) -> "FittedModel":
+        counts = tally.counts * tally.decay(model.forget)
+        return cls(model, model.probabilities(counts), tally, files=files)
+
+    @property
+    def counts(self) -> Floats | None:
+        """Counts as users see them: decayed to the newest row, before the prior."""
+        if self.tally is None:
+            return None
+        return self.tally.counts * self.tally.decay(self.model.forget)

@@ -1,0 +1,81 @@
+"""Where each family's table lies in one flat array of cells."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesfleet.arrays import Floats, Ints
+
+Cells = TypeVar("Cells", bound=NDArray[Any])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Tables end to end. A family lists its parents, then its child, which varies fastest.
+
+    >>> layout = Layout(cardinalities=(2, 3), families=((0,), (0, 1)))
+    >>> layout.table(np.arange(layout.size), 1).tolist()
+    [[2, 3, 4], [5, 6, 7]]
+    """
+
+    cardinalities: tuple[int, ...]
+    families: tuple[tuple[int, ...], ...]
+
+    def shape(self, family: int) -> tuple[int, ...]:
+        """One axis per member."""
+        return tuple(self.cardinalities[member] for member in self.families[family])
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Cells per family."""
+        sizes = [math.prod(self.shape(family)) for family in range(len(self.families))]
+        return np.array(sizes, dtype=np.int64)
+
+    @cached_property
+    def widths(self) -> Ints:
+        """States of each family's child."""
+        return np.array([self.cardinalities[family[-1]] for family in self.families], np.int64)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Each family's first cell, then the total."""
+        return np.concatenate(([0], np.cumsum(self.sizes)), dtype=np.int64)
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def row_widths(self) -> Ints:
+        """Cells in each parent configuration, across all families."""
+        return np.repeat(self.widths, self.sizes // self.widths)
+
+    @cached_property
+    def row_starts(self) -> Ints:
+        return np.cumsum(self.row_widths) - self.row_widths
+
+    def table(self, cells: Cells, family: int) -> Cells:
+        """A view of one family with a row per parent configuration."""
+        part = cells[self.offsets[family] : self.offsets[family + 1]]
+        return part.reshape(-1, self.widths[family])  # type: ignore[return-value]
+
+    def spread(self, per_family: Floats) -> Floats:
+        """Repeat each family's value over its cells."""
+        return np.repeat(per_family, self.sizes)
+
+    def row_sums(self, cells: Floats) -> Floats:
+        """For each cell, the sum over its parent configuration."""
+        return np.repeat(np.add.reduceat(cells, self.row_starts), self.row_widths)
+
+    def family_maxima(self, cells: Floats) -> Floats:
+        return np.maximum.reduceat(cells, self.offsets[:-1])
+
+    def normalise(self, cells: Floats) -> Floats:
+        """Scale each row to sum to 1. An empty row becomes uniform."""
+        sums = self.row_sums(cells)
+        uniform = self.spread(1.0 / self.widths)
+        return np.divide(cells, sums, out=uniform, where=sums > 0)

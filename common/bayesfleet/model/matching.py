@@ -1,0 +1,59 @@
+"""Find a name as people spell it. States, variables and columns all match this way."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+
+from bayesfleet.errors import InputError
+
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
+_NUMBER = re.compile(NUMBER)
+_NAMES_SHOWN = 12
+
+
+def fold(text: str) -> str:
+    """Drop what a reader would not see as a difference: case, outer spaces, accent encoding."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def as_number(text: str) -> Decimal | None:
+    """The number that `text` spells, if any. Unlike `float`, this refuses `nan` and `1_0`."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    return Decimal(text) if _NUMBER.fullmatch(text) else None
+
+
+def listing(names: Sequence[str]) -> str:
+    """Names for a message, cut short when there are many."""
+    shown = ", ".join(repr(name) for name in names[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
+
+
+class Matcher:
+    """Matches exactly; failing that, ignoring case and outer spaces; failing that, by value.
+
+    >>> Matcher(["low", "010", "1"]).find(" LOW"), Matcher(["low", "010", "1"]).find("1.0")
+    (0, 2)
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose: dict[str | Decimal, list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            self._loose[fold(name)].append(position)
+            if (number := as_number(name)) is not None:
+                self._loose[number].append(position)
+
+    def find(self, text: str) -> int | None:
+        """The position of the one name that fits, or None. Refuses a text that fits several."""
+        if text in self._exact:
+            return self._exact[text]
+        fits = self._loose.get(fold(text))
+        if not fits and (number := as_number(text)) is not None:
+            fits = self._loose.get(number)
+        if fits and len(fits) > 1:
+            rivals = " or ".join(repr(self._names[position]) for position in fits)
+            raise InputError(f"{text!r} could mean {rivals}")
+        return fits[0] if fits else None

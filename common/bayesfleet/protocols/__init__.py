@@ -1,0 +1,1 @@
+"""How sites keep a hub's counts within bounds. `base` has the interface."""

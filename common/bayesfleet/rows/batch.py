@@ -1,0 +1,44 @@
+"""Rows after encoding: what readers produce and counters consume."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesfleet.arrays import Codes, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`codes[variable, row]` is a state number or `MISSING`, in the model's `code_type`.
+
+    `weights` is there if the model has a weight column, and `times` (seconds since 1970 UTC) if it
+    forgets. Weights are as the user gave them, before any decay.
+    """
+
+    codes: Codes
+    weights: Floats | None = None
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return int(self.codes.shape[1])
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(
+            self.codes[:, rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.times is None else self.times[rows],
+        )
+
+    @classmethod
+    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The rows of one or more batches, in order."""
+        if len(batches) == 1:
+            return batches[0]
+        weights = [batch.weights for batch in batches if batch.weights is not None]
+        times = [batch.times for batch in batches if batch.times is not None]
+        return cls(
+            np.concatenate([batch.codes for batch in batches], axis=1),
+            np.concatenate(weights) if weights else None,
+            np.concatenate(times) if times else None,
+        )

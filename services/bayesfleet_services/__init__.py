@@ -1,0 +1,1 @@
+"""The worker, the coordinator and the command line: sockets, disks and time."""

@@ -1,0 +1,50 @@
+"""The `bayesfleet` command.
+
+Command modules import the library inside their functions, so that `--help` answers at once.
+"""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import click
+
+from bayesfleet.errors import BayesfleetError, InputError
+from bayesfleet_services.cli import commands
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+
+@click.group("bayesfleet", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bayesfleet")
+def bayesfleet() -> None:
+    """Keep a Bayesian network current while its rows stay at many sites.
+
+    Try `bayesfleet demo` first.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 2 for bad input or usage, and 1 for anything else."""
+    try:
+        status = bayesfleet.main(arguments, "bayesfleet", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort:
+        status = _INTERRUPTED
+    except (BayesfleetError, OSError) as error:
+        click.echo(f"error: {error}", err=True)
+        status = 2 if isinstance(error, InputError) else 1
+    sys.exit(status or 0)
