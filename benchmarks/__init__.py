@@ -1,0 +1,1 @@
+"""Speed, memory and bytes, measured beside the peers in one run."""
