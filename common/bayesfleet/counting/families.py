@@ -1,0 +1,91 @@
+"""Count any families, each by the kernel that suits its size."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from bayesfleet.arrays import Codes, Floats, Ints
+from bayesfleet.counting.histogram import count_by_histogram
+from bayesfleet.counting.sliced import count_by_bitmaps
+from bayesfleet.model import Layout
+
+# Bitmaps cost time per cell and histograms per row. These are where they were measured to cross.
+_SLICED_CELLS = 512
+_SLICED_ROWS_PER_CELL = 8
+_CELL_ROWS_PER_THREAD = 1 << 26
+_UNWEIGHTED = np.empty(0)
+
+
+class FamilyCounter:
+    """Counts the families of any layout. It holds no counts, so threads may share it.
+
+    >>> counter = FamilyCounter(Layout(cardinalities=(2, 2), families=((0, 1), (1,))))
+    >>> counter.count(np.array([[0, 1, -1], [1, 1, 0]], np.int8)).tolist()
+    [0.0, 1.0, 0.0, 1.0, 1.0, 2.0]
+    """
+
+    def __init__(self, layout: Layout, threads: int = 1) -> None:
+        self.layout = layout
+        self._threads = threads
+        self._by_size = np.argsort(layout.sizes, kind="stable")
+        self._sorted_sizes = layout.sizes[self._by_size]
+        self._plan = (
+            np.array(layout.cardinalities, np.int64),
+            np.fromiter(chain.from_iterable(layout.families), np.int64),
+            np.cumsum([0, *map(len, layout.families)], dtype=np.int64),
+            layout.offsets,
+        )
+
+    def count(
+        self, codes: Codes, weights: Floats | None = None, into: Floats | None = None
+    ) -> Floats:
+        """Add the rows of `codes[variable, row]` to `into`, or to new, empty tables."""
+        counts = np.zeros(self.layout.size) if into is None else into
+        variables, rows = codes.shape
+        # The kernels check no bounds.
+        if variables != len(self.layout.cardinalities) or counts.shape != (self.layout.size,):
+            raise ValueError("the rows or the tables do not belong to this layout")
+        if weights is not None and weights.shape != (rows,):
+            raise ValueError("there must be one weight for each row")
+        if rows == 0:
+            return counts
+        threads = min(self._threads, 1 + rows * self.layout.size // _CELL_ROWS_PER_THREAD)
+        if threads == 1:
+            self._count(self._by_size, self._sorted_sizes, codes, weights, counts)
+            return counts
+
+        def count_share(first: int) -> None:
+            share = slice(first, None, threads)
+            families = self._by_size[share].copy()
+            self._count(families, self._sorted_sizes[share], codes, weights, counts)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(count_share, range(threads)))
+        return counts
+
+    def _count(
+        self, families: Ints, sizes: Ints, codes: Codes, weights: Floats | None, counts: Floats
+    ) -> None:
+        rows = codes.shape[1]
+        flat, stride = _flattened(codes)
+        largest = min(_SLICED_CELLS, rows // _SLICED_ROWS_PER_CELL) if weights is None else 0
+        small = int(sizes.searchsorted(largest, "right"))
+        if small:
+            count_by_bitmaps(flat, stride, rows, families[:small], *self._plan, counts)
+        if small < len(families):
+            weights = _UNWEIGHTED if weights is None else np.require(weights, np.float64, "CW")
+            count_by_histogram(flat, stride, rows, weights, families[small:], *self._plan, counts)
+
+
+def _flattened(codes: Codes) -> tuple[Codes, int]:
+    """One read-only line of memory, and the step from a variable to the next.
+
+    Slices of a batch are then not copied, and each kernel is compiled for one kind of array.
+    """
+    if codes.strides[1] != codes.itemsize or codes.strides[0] < 0:
+        codes = codes.copy(order="C")
+    stride = codes.strides[0] // codes.itemsize
+    length = (codes.shape[0] - 1) * stride + codes.shape[1]
+    return as_strided(codes, (length,), (codes.itemsize,), writeable=False), stride
