@@ -1,7 +1,5 @@
 """The counts of a model's own families."""
 
-import numpy as np
-
 from bayesfleet.counting.families import FamilyCounter
 from bayesfleet.model import Model, Tally
 from bayesfleet.rows.batch import Batch
@@ -10,6 +8,7 @@ from bayesfleet.rows.batch import Batch
 class Counter:
     """Turns batches into tallies. It holds no counts, so threads may share it.
 
+    >>> import numpy as np
     >>> from bayesfleet.model import Variable
     >>> coin = Model((Variable("coin", ("heads", "tails")),))
     >>> Counter(coin).tally(Batch(np.array([[0, 1, 1, -1]], np.int8))).counts.tolist()
