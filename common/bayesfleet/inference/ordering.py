@@ -1,0 +1,61 @@
+"""The order in which to sum variables out, which decides how large the tables get."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+# No table with this many axes fits in memory, so there is no use in ranking them.
+_HOPELESS_NEIGHBOURS = 40
+
+
+def greedy_order(
+    scopes: Iterable[Sequence[int]],
+    sizes: Sequence[int],
+    keep: int | None = None,
+    *,
+    by_fill: bool = False,
+) -> list[int]:
+    """Every variable but `keep`, cheapest first (Kjærulff, "Triangulation of graphs", 1990).
+
+    The cost is the size of the table that a variable leaves, or `by_fill`, the links that it adds.
+
+    >>> greedy_order([(0, 1), (1, 2), (1, 3)], sizes=(2, 3, 2, 2), keep=0)
+    [2, 3, 1]
+    """
+    neighbours: dict[int, set[int]] = defaultdict(set)
+    for scope in scopes:
+        for variable in scope:
+            neighbours[variable].update(scope)
+    for variable, around in neighbours.items():
+        around.discard(variable)
+
+    def cost(variable: int) -> tuple[float, int]:
+        around = neighbours[variable]
+        if len(around) > _HOPELESS_NEIGHBOURS:
+            return math.inf, variable
+        cells = math.prod(map(sizes.__getitem__, around))
+        if not by_fill:
+            return cells, variable
+        links = sum(len(around - neighbours[other]) - 1 for other in around)
+        return links - 1 / (1 + cells), variable
+
+    costs = {variable: cost(variable) for variable in neighbours if variable != keep}
+    queue = sorted(costs.values())
+    order = []
+    while queue:
+        price, variable = entry = heapq.heappop(queue)
+        if costs.get(variable) != entry:
+            continue
+        if price == math.inf:
+            break
+        order.append(variable)
+        del costs[variable]
+        around = neighbours.pop(variable)
+        for other in around:
+            neighbours[other] |= around
+            neighbours[other] -= {other, variable}
+        for other in around - {keep}:
+            costs[other] = cost(other)
+            heapq.heappush(queue, costs[other])
+    return [*order, *costs]

@@ -1,0 +1,53 @@
+"""How far to trust an answer: its bounds, the rows behind it, and what to warn of."""
+
+import math
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from bayesfleet.model import Accuracy, StaleSite
+
+FEW_ROWS = 30
+# Past this the bounds say nothing useful, and would magnify what underflow lost.
+_USELESS_ERROR = 50.0
+
+
+def error_of(accuracy: Accuracy | None, families: Collection[int]) -> float:
+    """A bound on |ln ratio| for any sum of products that take one entry from each family."""
+    if accuracy is None or not families:
+        return 0.0
+    return float(accuracy.family_errors[list(families)].sum()) + accuracy.random_error
+
+
+def probability_bounds(log_probability: float, error: float) -> tuple[float, float]:
+    return math.exp(log_probability - error), math.exp(min(log_probability + error, 0.0))
+
+
+def posterior_bounds(shares: Sequence[float], error: float) -> list[tuple[float, float]]:
+    """A state and all the others may each be off by `error`, so the odds by twice that.
+
+    >>> posterior_bounds([0.5, 0.5], math.log(3) / 2)[0]  # doctest: +NUMBER
+    (0.25, 0.75)
+    """
+    if error == 0 or len(shares) == 1:
+        return [(share, share) for share in shares]
+    if not error < _USELESS_ERROR:
+        return [(0.0, 1.0)] * len(shares)
+    factor = math.exp(2 * error)
+    # Subtracting a share close to 1 would lose all of the others to rounding.
+    minor = math.fsum(sorted(shares)[:-1])
+    others = [minor if share > 0.75 else 1 - share for share in shares]
+    return [
+        (share / (share + rest * factor), share / (share + rest / factor))
+        for share, rest in zip(shares, others, strict=True)
+    ]
+
+
+def few_rows_warning(support: float, name: str) -> str:
+    rows = "1 row" if support == 1 else f"{support:.3g} rows"
+    agree = "no rows" if support == 0 else f"only {rows}"
+    return f"the table of {name!r} has {agree} like this question, so the answer is a rough guess"
+
+
+def stale_warning(site: StaleSite) -> str:
+    since = datetime.fromtimestamp(site.since, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    return f"site {site.name!r} has been out of touch since {since}; its newer rows are left out"
