@@ -1,0 +1,5 @@
+"""Models on disk: the YAML model file, network files and the saved model."""
+
+from bayesfleet.formats.dispatch import check_writable, load_model, read_network, write_network
+
+__all__ = ["check_writable", "load_model", "read_network", "write_network"]

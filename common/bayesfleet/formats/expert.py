@@ -1,0 +1,51 @@
+"""Turn another network's tables into a prior, matching everything by name."""
+
+import numpy as np
+
+from bayesfleet.errors import InputError
+from bayesfleet.model import Expert, FittedModel, Model, Variable
+from bayesfleet.model.matching import Matcher, listing
+
+
+def expert_prior(expert: FittedModel, model: Model, rows: float) -> Expert:
+    """The expert's beliefs in the model's order of parents and states.
+
+    The expert may give a variable fewer parents than the model does: its beliefs are then the same
+    whatever the others' states.
+    """
+    twins = [expert.model.index(name) for name in model.names]
+    orders = [
+        _state_order(variable, expert.model.variables[twin])
+        for variable, twin in zip(model.variables, twins, strict=True)
+    ]
+    layout = expert.model.layout
+    tables = {}
+    for child, family in enumerate(model.layout.families):
+        theirs, ours = layout.families[twins[child]], [twins[member] for member in family]
+        if len(set(ours)) < len(ours):
+            raise InputError(
+                f"one of its variables fits two in the family of {model.names[child]!r}"
+            )
+        if extra := [expert.model.names[member] for member in theirs if member not in ours]:
+            raise InputError(
+                f"it gives {model.names[child]!r} the parent {listing(extra)}, "
+                "and the model does not"
+            )
+        table = layout.table(expert.probabilities, twins[child]).reshape(layout.shape(twins[child]))
+        # An index array along each of our axes picks, reorders and transposes in one step.
+        axes = dict(zip(ours, np.ix_(*(orders[member] for member in family)), strict=True))
+        picked = table[tuple(axes[member] for member in theirs)]
+        beliefs = np.broadcast_to(picked, model.layout.shape(child))
+        tables[tuple(model.names[member] for member in family)] = tuple(beliefs.ravel().tolist())
+    return Expert(rows, tables)
+
+
+def _state_order(ours: Variable, theirs: Variable) -> list[int]:
+    matcher = Matcher(theirs.states)
+    order = [found for state in ours.states if (found := matcher.find(state)) is not None]
+    if not len(ours.states) == len(set(order)) == len(theirs.states):
+        raise InputError(
+            f"it gives {ours.name!r} the states {listing(theirs.states)}, "
+            f"but the model has {listing(ours.states)}"
+        )
+    return order

@@ -1,0 +1,193 @@
+"""The saved `.json` model, which keeps everything in a `FittedModel` exactly."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from bayesfleet.arrays import Floats
+from bayesfleet.errors import InputError
+from bayesfleet.formats.definition import SettingsSchema, VariableSchema, build, describe
+from bayesfleet.formats.document import Amount, Schema, read_document
+from bayesfleet.formats.source import decode
+from bayesfleet.formats.tables import checked_table
+from bayesfleet.model import Accuracy, CountedFile, FittedModel, Model, StaleSite, Tally
+from bayesfleet.model.tally import NEVER
+
+_LARGEST_WHOLE = 2**53
+_Rows = Annotated[int, Field(ge=0, lt=2**63)]
+# Seconds from 1970, within the years 1 to 9999.
+_Time = Annotated[float, Field(ge=-62_135_596_800, lt=253_402_300_800)]
+
+
+class _Variable(VariableSchema):
+    counts: list[list[Amount]] | None = None
+    table: list[list[float]]
+
+
+class _Tally(Schema):
+    rows: _Rows
+    weight: Amount
+    newest: _Time | None = None
+    landmark: int = Field(0, gt=-(2**63), lt=2**63)
+    cells: list[Amount] | None = None
+
+
+class _Accuracy(Schema):
+    family_errors: list[Amount | None]
+    random_error: Amount | None
+    confidence: float = Field(ge=0, le=1)
+    caveat: str
+
+
+class _StaleSite(Schema):
+    name: str
+    since: _Time
+
+
+class _File(Schema):
+    path: str
+    rows: _Rows
+    digest: str = Field(pattern="^([0-9a-f]{2})*$")
+    tally: _Tally | None = None
+
+
+class _Saved(SettingsSchema):
+    variables: dict[str, _Variable]
+    tally: _Tally | None = None
+    accuracy: _Accuracy | None = None
+    stale_sites: list[_StaleSite] = Field(default_factory=list)
+    files: list[_File] = Field(default_factory=list)
+
+
+def parse(data: bytes) -> FittedModel:
+    saved = read_document(decode(data), _Saved)
+    model = build(saved, dict(saved.variables))
+    tables = [
+        checked_table(_flat(variable.table, model, index, "table"), family)
+        for index, variable in enumerate(saved.variables.values())
+        for family in [[model.variables[member] for member in model.layout.families[index]]]
+    ]
+    return FittedModel(
+        model,
+        np.concatenate(tables),
+        _total(saved, model),
+        _accuracy(saved.accuracy, model) if saved.accuracy else None,
+        tuple(StaleSite(site.name, site.since) for site in saved.stale_sites),
+        tuple(_counted_file(file, model) for file in saved.files),
+    )
+
+
+def _flat(rows: list[list[float]] | None, model: Model, family: int, key: str) -> Floats:
+    width = model.layout.widths[family]
+    height = model.layout.sizes[family] // width
+    if rows is None or len(rows) != height or set(map(len, rows)) != {width}:
+        raise InputError(f'"{key}" of {model.names[family]!r} must be {height} rows of {width}')
+    return np.array(rows, dtype=np.float64).ravel()
+
+
+def _total(saved: _Saved, model: Model) -> Tally | None:
+    counts = [variable.counts for variable in saved.variables.values()]
+    if saved.tally is None and not any(counts):
+        return None
+    tables = [_flat(rows, model, index, "counts") for index, rows in enumerate(counts)]
+    if saved.tally is not None:
+        return _tally(saved.tally, model, np.concatenate(tables))
+    # Another program wrote only the counts. The fullest table says how many rows there were.
+    weight = max(sum(table.tolist()) for table in tables)
+    return Tally(np.concatenate(tables), round(min(weight, _LARGEST_WHOLE)), weight)
+
+
+def _tally(stored: _Tally, model: Model, counts: Floats | None = None) -> Tally:
+    if stored.cells is not None:
+        counts = np.array(stored.cells, dtype=np.float64)
+    if counts is None or counts.size != model.layout.size:
+        raise InputError(f'a tally needs {model.layout.size:,} "cells"')
+    newest = NEVER if stored.newest is None else stored.newest
+    if model.forget and newest != NEVER and stored.landmark != model.forget.landmark(newest):
+        raise InputError('the "landmark" of a tally does not fit its "newest" and the half-life')
+    return Tally(counts, stored.rows, stored.weight, newest, stored.landmark)
+
+
+def _counted_file(file: _File, model: Model) -> CountedFile:
+    tally = _tally(file.tally, model) if file.tally else None
+    return CountedFile(file.path, file.rows, bytes.fromhex(file.digest), tally)
+
+
+def _accuracy(stored: _Accuracy, model: Model) -> Accuracy:
+    if len(stored.family_errors) != len(model.variables):
+        raise InputError('"family_errors" needs one entry for each variable')
+    errors = [*stored.family_errors, stored.random_error]
+    *families, random_error = (math.inf if error is None else error for error in errors)
+    return Accuracy(np.array(families), random_error, stored.confidence, stored.caveat)
+
+
+def check_names(model: Model) -> None:
+    """JSON holds any name."""
+
+
+def render(fitted: FittedModel) -> Iterator[str]:
+    """A line for each key and each variable, so that people and `diff` can read it."""
+    model, counts = fitted.model, fitted.counts
+    head = describe(model)
+    variables = head.pop("variables")
+    yield "{"
+    for key, value in (head | _provenance(fitted)).items():
+        yield f' "{key}": {_json(value)},'
+    yield ' "variables": {'
+    for index, (name, variable) in enumerate(variables.items()):
+        if counts is not None:
+            variable["counts"] = _listed(model.layout.table(counts, index))
+        variable["table"] = model.layout.table(fitted.probabilities, index).tolist()
+        yield f"  {_json(name)}: {_json(variable)}{',' if index + 1 < len(variables) else ''}"
+    yield " }\n}"
+
+
+def _provenance(fitted: FittedModel) -> dict[str, Any]:
+    tally, accuracy = fitted.tally, fitted.accuracy
+    return {
+        # Decaying rounds, so with forgetting the counts on show cannot give back the stored ones.
+        "tally": tally and _describe_tally(tally, with_cells=fitted.model.forget is not None),
+        "accuracy": accuracy
+        and {
+            "family_errors": [_finite(error) for error in accuracy.family_errors],
+            "random_error": _finite(accuracy.random_error),
+            "confidence": accuracy.confidence,
+            "caveat": accuracy.caveat,
+        },
+        "stale_sites": [{"name": site.name, "since": site.since} for site in fitted.stale_sites],
+        "files": [
+            {
+                "path": file.path,
+                "rows": int(file.rows),
+                "digest": file.digest.hex(),
+                "tally": file.tally and _describe_tally(file.tally, with_cells=True),
+            }
+            for file in fitted.files
+        ],
+    }
+
+
+def _describe_tally(tally: Tally, *, with_cells: bool) -> dict[str, Any]:
+    described: dict[str, Any] = {"rows": int(tally.rows), "weight": float(tally.weight)}
+    if tally.newest != NEVER:
+        described |= {"newest": float(tally.newest), "landmark": int(tally.landmark)}
+    if with_cells:
+        described["cells"] = _listed(tally.counts)
+    return described
+
+
+def _listed(counts: Floats) -> Any:
+    whole = counts.max() < _LARGEST_WHOLE and (counts == np.rint(counts)).all()
+    return (counts.astype(np.int64) if whole else counts).tolist()
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
