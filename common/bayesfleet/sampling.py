@@ -18,7 +18,8 @@ _BLOCK_ROWS = 2048
 def sample(fitted: FittedModel, rows: int, seed: int, batch_rows: int = 65536) -> Iterator[Batch]:
     """Rows drawn from the network. Each depends only on the seed and its own number.
 
-    Where the model wants weights and times, every row weighs 1 and is as new as the newest counted.
+    There is always a batch, even of no rows. Where the model wants weights and times, every row
+    weighs 1 and is as new as the newest counted.
     """
     if rows < 0 or seed < 0 or batch_rows < 1:
         raise InputError("the number of rows and the seed cannot be negative, nor a batch empty")
@@ -29,7 +30,7 @@ def sample(fitted: FittedModel, rows: int, seed: int, batch_rows: int = 65536) -
     graph = (np.array(model.order), members, starts, layout.widths, layout.offsets)
     thresholds = _thresholds(fitted)
     newest = fitted.tally.newest if fitted.tally and math.isfinite(fitted.tally.newest) else 0.0
-    for first in range(0, rows, batch_rows):
+    for first in range(0, max(rows, 1), batch_rows):
         count = min(batch_rows, rows - first)
         codes = np.empty((len(model.variables), count), model.code_type)
         _draw(codes, first, keys, thresholds, *graph, np.empty((3, _BLOCK_ROWS), np.uint64))

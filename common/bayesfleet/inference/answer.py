@@ -1,8 +1,11 @@
 """What a query returns."""
 
+import sys
 from dataclasses import dataclass, field
 
 from bayesfleet.model import StaleSite
+
+_FACTS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -13,8 +16,8 @@ class Answer:
     counted in all. `support` is how many agree with the question in the thinnest table that the
     answer rests on. A network file knows neither.
 
-    >>> Answer("rain", {}, {"no": 0.8, "yes": 0.2}).to_json()["distribution"]
-    {'no': 0.8, 'yes': 0.2}
+    >>> Answer("rain", {"lawn": "wet"}, {"no": 0.2, "yes": 0.8}).headline
+    'P(rain | lawn=wet)'
     """
 
     target: str | None = None
@@ -29,6 +32,49 @@ class Answer:
     confidence: float = 1.0
     stale_sites: tuple[StaleSite, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        facts = [f"{name}={state}" for name, state in self.given.items()]
+        if len(facts) > _FACTS_SHOWN:
+            facts[_FACTS_SHOWN:] = [f"and {len(facts) - _FACTS_SHOWN:,} more"]
+        if self.target is None:
+            return f"P({', '.join(facts)}) = {self._chance}"
+        return f"P({self.target} | {', '.join(facts)})" if facts else f"P({self.target})"
+
+    @property
+    def explanation(self) -> list[str]:
+        """Sentences that go with the numbers, apart from the warnings."""
+        sentences = []
+        if self.target is None:
+            low, high = self.probability_bounds
+            within = f" The pooled answer lies from {low:.4g} to {high:.4g}." if low < high else ""
+            sentences.append(f"Its natural logarithm is {self.log_probability:.6g}.{within}")
+        elif self.given:
+            sentences.append(f"What is given has probability {self._chance}.")
+        if self.rows is not None and self.support is not None:
+            sentences.append(
+                f"Rows counted: {self.rows:,}. "
+                f"Rows like this question, in the thinnest table used: {self.support:,.0f}."
+            )
+        if self.confidence < 1:
+            sentences.append(f"The bounds hold with probability {self.confidence:g}.")
+        return sentences
+
+    def spread(self, state: str) -> str:
+        """A state's bounds, in words."""
+        low, high = self.bounds[state]
+        return "exact" if low == high else f"{low:.4g} to {high:.4g}"
+
+    @property
+    def _chance(self) -> str:
+        underflowed = self.probability < sys.float_info.min
+        return f"e^{self.log_probability:.6g}" if underflowed else f"{self.probability:.4g}"
+
+    def _repr_html_(self) -> str:
+        from bayesfleet.notebook import answer_html
+
+        return answer_html(self)
 
     def to_json(self) -> dict[str, object]:
         """The object that `query --json` prints."""

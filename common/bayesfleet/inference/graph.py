@@ -1,63 +1,64 @@
 """Which tables a question needs."""
 
-from collections.abc import Collection, Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Container, Iterable
+from functools import lru_cache
 
 from bayesfleet.inference.ordering import greedy_order
+from bayesfleet.inference.plan import symbol
 from bayesfleet.model import Layout
 
 
 class Graph:
     """What inference knows of a layout before it sees any numbers.
 
-    A scope lists a table's axes, child last. A parent with one state says nothing and gets no axis.
+    `members` lists each table's axes, child last; a parent with one state says nothing and gets
+    none. `scopes` spells the same in symbols, whose alphabetical order is an elimination order
+    that suits most questions.
     """
 
     def __init__(self, layout: Layout) -> None:
-        self.sizes = layout.cardinalities
-        self.parents = [family[:-1] for family in layout.families]
-        self.scopes = [
-            (*(parent for parent in parents if self.sizes[parent] > 1), child)
-            for child, parents in enumerate(self.parents)
+        widths = layout.cardinalities
+        self.parents = [
+            [parent for parent in family[:-1] if widths[parent] > 1] for family in layout.families
         ]
+        self.members = [(*parents, child) for child, parents in enumerate(self.parents)]
+        order = greedy_order(self.members, dict(enumerate(widths)))
+        self.symbols = {variable: symbol(rank) for rank, variable in enumerate(order)}
+        self.variables = {mark: variable for variable, mark in self.symbols.items()}
+        self.sizes = {mark: widths[variable] for mark, variable in self.variables.items()}
+        self.scopes = ["".join(map(self.symbols.__getitem__, axes)) for axes in self.members]
 
-    @cached_property
-    def ranks(self) -> dict[int, int]:
-        """Each variable's place in one elimination order that suits most questions."""
-        order = greedy_order(self.scopes, self.sizes)
-        return {variable: rank for rank, variable in enumerate(order)}
-
-    def ancestral(self, variables: Iterable[int]) -> set[int]:
+    def ancestral(self, variables: Iterable[int]) -> list[int]:
         """The variables and their ancestors. Every other table sums to 1 (Shachter, 1986)."""
-        found = set(variables)
-        pending = list(found)
-        for variable in pending:
-            for parent in self.parents[variable]:
-                if parent not in found:
-                    found.add(parent)
-                    pending.append(parent)
+        seen = set(variables)
+        found, parents = list(seen), self.parents
+        for variable in found:
+            for parent in parents[variable]:
+                if parent not in seen:
+                    seen.add(parent)
+                    found.append(parent)
         return found
 
     def linked(
-        self, seeds: Iterable[int], families: Iterable[int], observed: Collection[int]
-    ) -> set[int]:
+        self, seeds: Iterable[int], families: Iterable[int], observed: Container[int]
+    ) -> list[int]:
         """The `seeds`, and the families that chains of unobserved variables tie to them.
 
         The rest only scale the seeds' product, so they cancel in a posterior.
         """
         mentions: dict[int, list[int]] = {}
         for family in families:
-            for member in self.scopes[family]:
+            for member in self.members[family]:
                 if member not in observed:
                     mentions.setdefault(member, []).append(family)
-        found = set(seeds)
-        pending = list(found)
-        for family in pending:
-            for member in self.scopes[family]:
+        seen = set(seeds)
+        found = list(seen)
+        for family in found:
+            for member in self.members[family]:
                 for other in mentions.pop(member, ()):
-                    if other not in found:
-                        found.add(other)
-                        pending.append(other)
+                    if other not in seen:
+                        seen.add(other)
+                        found.append(other)
         return found
 
 

@@ -3,34 +3,37 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
+
+Name = TypeVar("Name", int, str)
 
 # No table with this many axes fits in memory, so there is no use in ranking them.
 _HOPELESS_NEIGHBOURS = 40
 
 
 def greedy_order(
-    scopes: Iterable[Sequence[int]],
-    sizes: Sequence[int],
-    keep: int | None = None,
+    scopes: Iterable[Collection[Name]],
+    sizes: Mapping[Name, int],
+    keep: Collection[Name] = (),
     *,
     by_fill: bool = False,
-) -> list[int]:
-    """Every variable but `keep`, cheapest first (Kjærulff, "Triangulation of graphs", 1990).
+) -> list[Name]:
+    """All variables but `keep`, cheapest first (Kjærulff, "Triangulation of graphs", 1990).
 
     The cost is the size of the table that a variable leaves, or `by_fill`, the links that it adds.
 
-    >>> greedy_order([(0, 1), (1, 2), (1, 3)], sizes=(2, 3, 2, 2), keep=0)
-    [2, 3, 1]
+    >>> greedy_order(["ab", "bc", "bd"], dict.fromkeys("abcd", 2), keep="a")
+    ['c', 'd', 'b']
     """
-    neighbours: dict[int, set[int]] = defaultdict(set)
+    neighbours: dict[Name, set[Name]] = defaultdict(set)
     for scope in scopes:
         for variable in scope:
             neighbours[variable].update(scope)
     for variable, around in neighbours.items():
         around.discard(variable)
 
-    def cost(variable: int) -> tuple[float, int]:
+    def cost(variable: Name) -> tuple[float, Name]:
         around = neighbours[variable]
         if len(around) > _HOPELESS_NEIGHBOURS:
             return math.inf, variable
@@ -40,7 +43,7 @@ def greedy_order(
         links = sum(len(around - neighbours[other]) - 1 for other in around)
         return links - 1 / (1 + cells), variable
 
-    costs = {variable: cost(variable) for variable in neighbours if variable != keep}
+    costs = {variable: cost(variable) for variable in neighbours if variable not in keep}
     queue = sorted(costs.values())
     order = []
     while queue:
@@ -55,7 +58,7 @@ def greedy_order(
         for other in around:
             neighbours[other] |= around
             neighbours[other] -= {other, variable}
-        for other in around - {keep}:
+        for other in around.difference(keep):
             costs[other] = cost(other)
             heapq.heappush(queue, costs[other])
     return [*order, *costs]

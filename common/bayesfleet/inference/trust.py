@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
-from bayesfleet.model import Accuracy, StaleSite
+from bayesfleet.model import Accuracy, FittedModel, StaleSite
+from bayesfleet.model.matching import listing
 
 FEW_ROWS = 30
 # Past this the bounds say nothing useful, and would magnify what underflow lost.
@@ -45,9 +46,25 @@ def posterior_bounds(shares: Sequence[float], error: float) -> list[tuple[float,
 def few_rows_warning(support: float, name: str) -> str:
     rows = "1 row" if support == 1 else f"{support:.3g} rows"
     agree = "no rows" if support == 0 else f"only {rows}"
-    return f"the table of {name!r} has {agree} like this question, so the answer is a rough guess"
+    return f"the table of {name!r} has {agree} like this question, so treat the answer with care"
 
 
-def stale_warning(site: StaleSite) -> str:
+def standing_warnings(fitted: FittedModel) -> list[str]:
+    """What holds of every answer from these numbers."""
+    caveats = [fitted.accuracy.caveat] if fitted.accuracy and fitted.accuracy.caveat else []
+    return [*caveats, *map(_stale_warning, fitted.stale_sites)]
+
+
+def prediction_warnings(fitted: FittedModel, absent: Sequence[str], impossible: int) -> list[str]:
+    warnings = standing_warnings(fitted)
+    if absent:
+        warnings.append(f"taken as unobserved, for want of a column: {listing(absent)}")
+    if impossible:
+        rows = "1 row is" if impossible == 1 else f"{impossible:,} rows are"
+        warnings.append(f"{rows} impossible under the model (probability 0) and left empty")
+    return warnings
+
+
+def _stale_warning(site: StaleSite) -> str:
     since = datetime.fromtimestamp(site.since, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
     return f"site {site.name!r} has been out of touch since {since}; its newer rows are left out"
