@@ -23,3 +23,7 @@ class PeerError(BayesfleetError):
 
 class StateError(BayesfleetError):
     """Durable state cannot be read or written."""
+
+
+class ConflictError(BayesfleetError):
+    """Someone else has the site or the file, or what was asked no longer follows from the state."""

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bayesfleet.arrays import Floats
 from bayesfleet.model import Tally
 from bayesfleet.protocols.estimate import Estimate
 
@@ -41,6 +42,9 @@ class Hub(ABC):
     updates = 0
     """Single counter values sent so far."""
 
+    one_way = False
+    """True if the hub never waits for a site, so a conversation can outlast a lost connection."""
+
     @abstractmethod
     def join(self, site: str, tally: Tally) -> list[Directive]:
         """Start a conversation from the site's exact counts, in place of any earlier one."""
@@ -56,6 +60,10 @@ class Hub(ABC):
     @abstractmethod
     def estimate(self, site: str) -> Estimate:
         """One site's counts, with bounds that hold whatever the other sites do."""
+
+    def counts(self, site: str) -> Floats:
+        """`estimate(site).counts`, for hubs that have it cheaper."""
+        return self.estimate(site).counts
 
     @abstractmethod
     def estimates(self) -> Mapping[str, Estimate]:

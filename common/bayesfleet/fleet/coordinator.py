@@ -1,0 +1,246 @@
+"""The coordinator's decisions: whom to let in, what to believe, store and acknowledge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bayesfleet import limits
+from bayesfleet.errors import ConflictError, InputError, PeerError
+from bayesfleet.fleet import wire
+from bayesfleet.fleet.hubs import Hubs, Outgoing
+from bayesfleet.fleet.ledger import Mark
+from bayesfleet.fleet.pool import Pool, Share
+from bayesfleet.fleet.record import SiteRecord, Standing, check_site_name
+from bayesfleet.fleet.roster import Roster
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.model import StaleSite
+from bayesfleet.v1 import sync_pb2
+from bayesfleet.v1.sync_pb2 import Hello, HubMessage, Report, SiteMessage, Snapshot
+
+_LONGEST_RUN = 32
+
+
+@dataclass(eq=False)
+class Link:
+    """One open stream. It is `talking` once its conversation has begun, or `held` for a reason.
+
+    `ticket` is the latest call for exact counts that its next snapshot may answer.
+    """
+
+    hello: Hello
+    ticket: int
+    talking: bool = False
+    held: str = ""
+    sequence: int = 0
+
+
+@dataclass(frozen=True)
+class Save:
+    """One transaction, where None removes a site. Pass it to `saved` once it is on disk."""
+
+    terms: Terms
+    records: dict[str, SiteRecord | None]
+    acks: list[tuple[Link, int]]
+
+
+class Coordinator:
+    """Time comes in as an argument, and messages go out as return values.
+
+    A method that raises has changed nothing.
+    """
+
+    def __init__(self, terms: Terms, records: Iterable[SiteRecord] = ()) -> None:
+        self.terms = terms
+        self.roster = Roster(records)
+        self.links: dict[str, Link] = {}
+        self.hubs = Hubs(terms)
+        self._ticket = 0
+        self._answered: dict[str, int] = {}
+        self._owed_acks: set[str] = set()
+
+    def connect(self, hello: Hello, now: float) -> Outgoing:
+        """Open a site's stream, in place of any other. The caller ends that one."""
+        record, name = self._admit(hello, now), hello.site
+        talk = self.hubs.conversations.get(name)
+        is_claim = hello.partition and hello.epoch == 0
+        in_step = talk is not None and (record.owner, talk.last) == (hello.run, hello.sequence)
+        resume = in_step and self.hubs.one_way and not is_claim
+        outgoing = [] if resume else self.end_conversation(name)
+        if is_claim:
+            record.set_exact(record.snapshot, Mark(hello.run, record.snapshot_position))
+        if hello.partition:
+            record.epoch = hello.epoch or record.epoch + 1
+        record.owner = hello.run
+        self.roster.touch(record)
+        self.links[name] = Link(hello, self._ticket, talking=resume, sequence=hello.sequence)
+        self._owed_acks.discard(name)
+        if resume:
+            self._owed_acks.add(name)
+        welcome = sync_pb2.Welcome(
+            model="" if hello.model_digest == self.terms.digest else self.terms.definition,
+            model_version=self.terms.version,
+            settings=wire.settings_message(self.terms.settings),
+            mark=sync_pb2.Mark(run=record.mark.run, position=record.mark.position),
+            snapshot_digest=wire.counts_digest(record.snapshot.counts),
+            resume=resume,
+            epoch=record.epoch,
+            checkpoint=wire.counts_message(record.snapshot) if is_claim else None,
+        )
+        return [(name, HubMessage(welcome=welcome)), *outgoing]
+
+    def receive(self, name: str, message: SiteMessage, now: float) -> Outgoing:
+        link, record = self.links[name], self.roster[name]
+        match message.WhichOneof("body"):
+            case "report" if link.talking and name in self.hubs.conversations:
+                outgoing = self._take_report(link, record, message.report, now)
+            case "snapshot" if not link.held:
+                outgoing = self._take_snapshot(link, record, message.snapshot, now)
+            case "held" if not link.talking:
+                link.held = message.held.reason[: limits.NAME_CHARACTERS] or "held"
+                record.standing = Standing.ACTIVE
+                outgoing = []
+            case _:
+                raise PeerError("the site sent a message out of turn")
+        record.heard = now if link.talking else record.heard
+        self.roster.touch(record)
+        return outgoing
+
+    def disconnect(self, name: str, now: float) -> Outgoing:
+        link, record = self.links.pop(name), self.roster[name]
+        self._owed_acks.discard(name)
+        record.heard = now if link.talking else record.heard
+        self.roster.touch(record)
+        if record.standing == Standing.LEFT and not record.mark.run:
+            self.roster.remove(name)  # It never got past the greeting.
+        return [] if self.hubs.one_way else self.end_conversation(name)
+
+    def end_conversation(self, name: str) -> Outgoing:
+        self._refresh(name)
+        return self.hubs.leave(name)
+
+    @property
+    def owes_acks(self) -> bool:
+        return bool(self._owed_acks) and self.hubs.settled
+
+    def take_save(self, *, everything: bool) -> Save:
+        """What must be stored before the acks that are due, or everything that has changed."""
+        due = self._owed_acks if self.hubs.settled else set()
+        names = due | self.roster.unsaved if everything else due
+        for name in names:
+            self._refresh(name)
+        acks = [(self.links[name], self.links[name].sequence) for name in sorted(due)]
+        self._owed_acks = self._owed_acks - due
+        return Save(self.terms, self.roster.take(names), acks)
+
+    def saved(self, save: Save) -> Outgoing:
+        return [
+            (link.hello.site, HubMessage(ack=sync_pb2.Ack(sequence=sequence)))
+            for link, sequence in save.acks
+            if self.links.get(link.hello.site) is link
+        ]
+
+    def ask_for_exact(self) -> tuple[int, Outgoing]:
+        """Call on every site for a snapshot. The ticket goes to `awaited` and `pool`."""
+        self._ticket += 1
+        request = HubMessage(snapshot_request=sync_pb2.SnapshotRequest(ticket=self._ticket))
+        return self._ticket, [(name, request) for name in self.links]
+
+    def awaited(self, ticket: int) -> list[str]:
+        """Sites whose snapshot may yet come."""
+        return [
+            name
+            for name, link in self.links.items()
+            if not link.held
+            and not (link.talking and (link.ticket >= ticket or self._is_exact(name, ticket)))
+        ]
+
+    def pool(self, ticket: int | None = None) -> Pool:
+        """The model as it stands. With a ticket, from the exact counts that answered it."""
+        estimates = self.hubs.estimates() if ticket is None else {}
+        shares, stale = [], []
+        for name, record in self.roster.items():
+            if ticket is not None and self._is_exact(name, ticket):
+                shares.append(Share.exactly(record.snapshot))
+                continue
+            if ticket is not None:
+                self._refresh(name)
+            weight, landmark = record.snapshot.weight, record.snapshot.landmark
+            known = estimates.get(name, record.estimate)
+            shares.append(
+                Share(known, record.rows, weight, landmark, record.newest, record.time_slack)
+            )
+            if record.standing == Standing.ACTIVE and not (ticket is None and self.is_live(name)):
+                stale.append(StaleSite(name, record.heard))
+        return Pool(self.terms.model, shares, tuple(sorted(stale, key=lambda site: site.name)))
+
+    def is_live(self, name: str) -> bool:
+        return name in self.links and self.links[name].talking
+
+    def _is_exact(self, name: str, ticket: int) -> bool:
+        return self._answered.get(name, 0) >= ticket or self.roster[name].standing == Standing.LEFT
+
+    def _refresh(self, name: str) -> None:
+        if name in self.hubs.conversations:
+            self.roster[name].estimate = self.hubs.estimate(name)
+
+    def _admit(self, hello: Hello, now: float) -> SiteRecord:
+        if hello.wire_version != wire.VERSION:
+            raise InputError(
+                f"the worker speaks wire version {hello.wire_version}, "
+                f"and the coordinator {wire.VERSION}"
+            )
+        check_site_name(hello.site, partition=hello.partition)
+        if not 0 < len(hello.run) <= _LONGEST_RUN or hello.epoch > limits.SITE_ROWS:
+            raise PeerError("the worker's identity is out of range")
+        record, cells = self.roster.get(hello.site), self.terms.model.layout.size
+        if record is None:
+            most = min(limits.SITES, limits.FLEET_CELLS // cells)
+            if len(self.roster) >= most:
+                raise InputError(f"the fleet is full: this model allows {most:,} sites")
+            return SiteRecord.new(hello.site, cells, now)
+        has_epoch = hello.partition and hello.epoch != 0
+        if has_epoch and hello.epoch < record.epoch + (hello.run != record.owner):
+            raise ConflictError(f"another worker has taken over {hello.site!r}")
+        return record
+
+    def _take_report(self, link: Link, record: SiteRecord, report: Report, now: float) -> Outgoing:
+        newest = report.newest if report.HasField("newest") else record.newest
+        wire.check_time(self.terms.model, newest, record.snapshot.landmark)
+        _check_not_ahead(newest, now)
+        if newest < record.newest or record.mark.position + report.rows > limits.SITE_ROWS:
+            raise PeerError("a report's time or number of rows is out of range")
+        outgoing = self.hubs.receive(record.name, report.sequence, report.payload)
+        record.rows, record.newest = record.rows + report.rows, newest
+        record.mark = Mark(record.mark.run, record.mark.position + report.rows)
+        link.sequence = report.sequence
+        if report.wants_ack:
+            self._owed_acks.add(record.name)
+        return outgoing
+
+    def _take_snapshot(
+        self, link: Link, record: SiteRecord, snapshot: Snapshot, now: float
+    ) -> Outgoing:
+        name, mark = record.name, Mark(snapshot.mark.run, snapshot.mark.position)
+        tally = wire.read_counts(snapshot.counts, self.terms.model, record.snapshot.counts)
+        _check_not_ahead(tally.newest, now)
+        if link.talking and snapshot.sequence != link.sequence + 1:
+            raise PeerError(f"snapshot {snapshot.sequence} came where {link.sequence + 1} was due")
+        if mark.run != link.hello.run or mark.position > limits.SITE_ROWS:
+            raise PeerError("a snapshot's mark is out of range")
+        record.set_exact(tally, mark)
+        if snapshot.farewell:
+            record.standing = Standing.LEFT
+            outgoing = self.hubs.leave(name)
+        else:
+            record.standing, record.time_slack = Standing.ACTIVE, self.terms.time_slack
+            outgoing = self.hubs.join(name, tally, snapshot.sequence)
+        # A stream's snapshots are all taken after its welcome, so they answer earlier tickets too.
+        link.ticket = self._answered[name] = max(link.ticket, min(snapshot.ticket, self._ticket))
+        link.talking, link.sequence = True, snapshot.sequence
+        self._owed_acks.add(name)
+        return outgoing
+
+
+def _check_not_ahead(newest: float, now: float) -> None:
+    """One site with a wild clock would otherwise make the fleet forget everything."""
+    if newest > now + 2 * limits.FUTURE_SECONDS:
+        raise PeerError("the site's newest row is days ahead of the coordinator's clock")

@@ -1,0 +1,68 @@
+"""What the coordinator keeps of each site."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from bayesfleet import limits
+from bayesfleet.errors import InputError
+from bayesfleet.fleet.ledger import Mark
+from bayesfleet.model import Model, Tally
+from bayesfleet.model.change import carry_over
+from bayesfleet.model.tally import NEVER
+from bayesfleet.protocols.estimate import Estimate
+
+
+class Standing(StrEnum):
+    """Only `ACTIVE` sites may have rows that the coordinator lacks, so only they can be stale."""
+
+    ACTIVE = "active"
+    LEFT = "left"
+    RETIRED = "retired"
+
+
+@dataclass(eq=False)
+class SiteRecord:
+    """`snapshot` has the last exact counts, taken at `snapshot_position`; `estimate` is newer.
+
+    The site's true newest time is at most `time_slack` past `newest`. `heard` is when it was last
+    known to be in touch. A Kafka partition has an `epoch` above 0, which `owner` holds.
+    """
+
+    name: str
+    snapshot: Tally
+    estimate: Estimate
+    snapshot_position: int = 0
+    mark: Mark = Mark()  # noqa: RUF009
+    rows: int = 0
+    newest: float = NEVER
+    time_slack: float = 0.0
+    standing: Standing = Standing.ACTIVE
+    heard: float = 0.0
+    epoch: int = 0
+    owner: bytes = b""
+    bytes_up: int = 0
+    bytes_down: int = 0
+
+    @classmethod
+    def new(cls, name: str, cells: int, now: float) -> "SiteRecord":
+        tally = Tally.empty(cells)
+        return cls(name, tally, Estimate.exactly(tally.counts), standing=Standing.LEFT, heard=now)
+
+    def set_exact(self, tally: Tally, mark: Mark) -> None:
+        self.snapshot, self.snapshot_position, self.mark = tally, mark.position, mark
+        self.estimate = Estimate.exactly(tally.counts)
+        self.rows, self.newest, self.time_slack = tally.rows, tally.newest, 0.0
+
+    def carry_over(self, old: Model, new: Model) -> None:
+        known = self.estimate
+        counts, low, high = (carry_over(c, old, new) for c in (known.counts, known.low, known.high))
+        self.estimate = replace(known, counts=counts, low=low, high=high)
+        self.snapshot = replace(self.snapshot, counts=carry_over(self.snapshot.counts, old, new))
+
+
+def check_site_name(name: str, *, partition: bool = False) -> None:
+    """A slash marks a partition, TOPIC/..., so that no other site can pass for one."""
+    if not (name.strip() and name.isprintable() and len(name) <= limits.NAME_CHARACTERS):
+        raise InputError(f"a site's name needs 1 to {limits.NAME_CHARACTERS} printable characters")
+    if ("/" in name) != partition:
+        raise InputError(f"only a Kafka partition's name has a slash, and always: {name!r}")

@@ -1,0 +1,1 @@
+"""Turning counts into few bytes."""
