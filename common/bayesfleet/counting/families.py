@@ -12,8 +12,8 @@ from bayesfleet.counting.sliced import count_by_bitmaps
 from bayesfleet.model import Layout
 
 # Bitmaps cost time per cell and histograms per row. These are where they were measured to cross.
-_SLICED_CELLS = 512
-_SLICED_ROWS_PER_CELL = 8
+_SLICED_CELLS = 384
+_SLICED_ROWS_PER_CELL = 12
 _CELL_ROWS_PER_THREAD = 1 << 26
 _UNWEIGHTED = np.empty(0)
 

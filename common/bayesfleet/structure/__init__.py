@@ -1,0 +1,1 @@
+"""Count tables in, scores and a graph out."""
