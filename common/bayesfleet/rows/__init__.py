@@ -1,0 +1,37 @@
+"""From files, tables and records to batches of state numbers.
+
+`sources` cuts any input into chunks of Arrow columns, and `encoder` turns those into batches.
+"""
+
+from bayesfleet.rows.bad_rows import BadRow, SetAside
+from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.encoder import Encoder
+from bayesfleet.rows.reading import (
+    Evidence,
+    TextColumns,
+    read_batches,
+    read_evidence,
+    read_live,
+    read_text_columns,
+)
+from bayesfleet.rows.records import MessageEncoder, encode_records
+from bayesfleet.rows.sources import Source
+from bayesfleet.rows.writing import to_arrow, write_rows
+
+__all__ = [
+    "BadRow",
+    "Batch",
+    "Encoder",
+    "Evidence",
+    "MessageEncoder",
+    "SetAside",
+    "Source",
+    "TextColumns",
+    "encode_records",
+    "read_batches",
+    "read_evidence",
+    "read_live",
+    "read_text_columns",
+    "to_arrow",
+    "write_rows",
+]

@@ -1,0 +1,90 @@
+"""Which of a source's columns are the ones that a model needs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+
+from bayesfleet.errors import InputError
+from bayesfleet.model.matching import Matcher, fold, listing
+
+_MISSPELT = 0.8
+
+
+class Wanted:
+    """The columns to read. Without `names`, every named column is.
+
+    `header_is_a_row` says that a line which repeats the header could be data.
+
+    >>> Wanted(["late", "carrier"]).locate(["id", " Carrier", "LATE"], "a.csv")
+    {'carrier': 1, 'late': 2}
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str] | None = None,
+        optional: Collection[str] = (),
+        *,
+        header_is_a_row: bool = False,
+    ) -> None:
+        self.everything = names is None
+        self.names = tuple(dict.fromkeys(names or ()))
+        self.required = [name for name in self.names if name not in optional]
+        self.header_is_a_row = header_is_a_row
+        self._exact = frozenset(self.names)
+        self._last: tuple[list[str], dict[str, int]] | None = None
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.names)
+
+    def name_of(self, column: str) -> str | None:
+        """The one wanted name that a column's heading spells, if any."""
+        if column in self._exact:
+            return column
+        if self.everything:
+            return column.strip() or None
+        try:
+            found = self._matcher.find(column)
+        except InputError:
+            return None
+        return None if found is None else self.names[found]
+
+    def locate(self, header: list[str], source: str) -> dict[str, int]:
+        """Each wanted name's position. Refuses a column that is absent or there twice."""
+        if self._last is not None and self._last[0] == header:
+            return self._last[1]
+        fits: dict[str, list[int]] = defaultdict(list)
+        for position, column in enumerate(header):
+            if (name := self.name_of(column)) is not None:
+                fits[name].append(position)
+        positions = {}
+        for name, candidates in fits.items():
+            best = [position for position in candidates if header[position] == name] or candidates
+            if len(best) > 1:
+                places = " and ".join(str(position + 1) for position in best[:2])
+                raise InputError(f"{source}: columns {places} are both {name!r}; rename one")
+            positions[name] = best[0]
+        absent = [name for name in self.required if name not in positions]
+        if absent or not positions:
+            raise self._absence(absent or self.names, header, source)
+        self._last = header, positions
+        return positions
+
+    def check_keys(self, keys: Collection[str], source: str) -> None:
+        """Records may leave keys out. But refuse one that no record has, if it looks misspelt."""
+        found = {self.name_of(key) for key in keys} - {None}
+        if keys and not found:
+            raise self._absence(self.names, list(keys), source)
+        spare = {fold(key): key for key in keys if self.name_of(key) is None}
+        for name in self.required:
+            if name not in found and (near := get_close_matches(fold(name), spare, 1, _MISSPELT)):
+                raise InputError(
+                    f"{source}: no record has the key {name!r}, but there is {spare[near[0]]!r}; "
+                    f"rename it, or give {name!r} as null in one record"
+                )
+
+    @staticmethod
+    def _absence(absent: Sequence[str], header: Sequence[str], source: str) -> InputError:
+        shown = listing([column[:80] for column in header]) or "none"
+        return InputError(f"{source}: there is no column {listing(absent)}; it has {shown}")

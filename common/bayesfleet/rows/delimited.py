@@ -1,0 +1,162 @@
+"""CSV and TSV below the header. Arrow splits the fields; this keeps track of the lines."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from bayesfleet import limits
+from bayesfleet.arrays import Ints
+from bayesfleet.rows import tidying
+from bayesfleet.rows.bad_rows import BadRow
+from bayesfleet.rows.chunk import Chunk
+from bayesfleet.rows.columns import Wanted
+from bayesfleet.rows.header import Header
+
+_NEWLINE = ord("\n")
+
+
+class DelimitedParser:
+    """Without `multiline`, a line is a record even if it leaves a quote open."""
+
+    def __init__(
+        self,
+        source: str,
+        wanted: Wanted,
+        header: Header,
+        *,
+        multiline: bool = True,
+        unit: str = "line",
+    ) -> None:
+        self._source, self._header, self._multiline, self._unit = source, header, multiline, unit
+        self._positions = wanted.locate(header.columns, source)
+        self._named = max(at for at, name in enumerate(header.columns) if name.strip()) + 1
+        self._first_width = 0 if multiline else len(header.columns)
+        self._repeats_header = len(header.columns) > 1 and not wanted.header_is_a_row
+        self._is_blank = np.zeros(256, np.bool_)
+        self._is_blank[list(f"{header.delimiter} \t\r\n".encode())] = True
+        kept = [str(position) for position in self._positions.values()]
+        self._conversion = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(kept, pa.string()), include_columns=kept, check_utf8=False
+        )
+
+    def parse(self, block: bytes, line: int, final: bool) -> tuple[Chunk, int, int]:
+        """Whole lines from number `line` on. Also returns how many bytes and lines were used."""
+        if b'"' not in block and (chunk := self._parse_plain(block, line)):
+            self._first_width = self._first_width or len(self._header.columns)
+            return chunk, len(block), len(chunk)
+        return self._parse_untidy(block, line, final)
+
+    def _parse_plain(self, block: bytes, line: int) -> Chunk | None:
+        """The usual case, in which every line is a row of the header's width."""
+        data = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero(data == _NEWLINE)
+        if not len(ends) or ends[-1] != len(data) - 1:
+            return None
+        starts = np.concatenate(([0], ends[:-1] + 1))
+        if (self._is_blank[data[starts]] & self._is_blank[data[ends - 1]]).any():
+            return None
+        if len(self._headers_among(block, starts, ends)):
+            return None
+        try:
+            columns = self._split(block, len(self._header.columns), int((ends - starts).max()))
+        except pa.ArrowInvalid:
+            return None
+        if len(next(iter(columns.values()))) != len(ends):
+            return None
+        return self._chunk(block, columns, line + np.arange(len(ends)), starts, ends, [])
+
+    def _parse_untidy(self, block: bytes, line: int, final: bool) -> tuple[Chunk, int, int]:
+        data = np.frombuffer(block, np.uint8)
+        tidy = np.empty(len(data) + 1, np.uint8)
+        records = np.empty((np.count_nonzero(data <= ord("\r")) + 1, tidying.FACTS), np.int64)
+        found, size, used, lines = tidying.tidy_delimited(
+            data,
+            ord(self._header.delimiter),
+            self._named,
+            len(self._header.columns),
+            self._first_width,
+            limits.LINE_BYTES if self._multiline else 0,
+            final,
+            tidy,
+            records,
+        )
+        records = records[:found]
+        if found and not self._first_width:
+            self._first_width = int(records[0, tidying.FIELDS])
+        malformed = [
+            BadRow(
+                self._source,
+                line + at,
+                None,
+                None,
+                self._fault(fields),
+                _text(block, start, end),
+                self._unit,
+            )
+            for at, start, end, fields, _ in records[records[:, tidying.GOOD] == 0].tolist()
+        ]
+        at, starts, ends = records[records[:, tidying.GOOD] == 1].T[:3]
+        columns = self._split(tidy[:size], self._named, int((ends - starts).max(initial=0)))
+        if len(headers := self._headers_among(block, starts, ends)):
+            rows = np.delete(np.arange(len(at)), headers)
+            columns = {name: column.take(rows) for name, column in columns.items()}
+            at, starts, ends = at[rows], starts[rows], ends[rows]
+        return self._chunk(block, columns, line + at, starts, ends, malformed), used, lines
+
+    def _headers_among(self, block: bytes, starts: Ints, ends: Ints) -> Ints:
+        """The rows that repeat the header, as files joined end to end do."""
+        text = self._header.text
+        if not self._repeats_header or text not in block:
+            return starts[:0]
+        pattern = b"(?:\xef\xbb\xbf)?" + re.escape(text) + b"(?=[\r\n])"
+        return np.flatnonzero(np.isin(starts, [hit.start() for hit in re.finditer(pattern, block)]))
+
+    def _split(self, text: object, width: int, longest: int) -> dict[str, pa.Array]:
+        buffer = pa.py_buffer(text)
+        if not buffer.size:
+            return {name: pa.array([], pa.string()) for name in self._positions}
+        table = pyarrow.csv.read_csv(
+            buffer,
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(width)],
+                block_size=buffer.size + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._header.delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            self._conversion,
+        )
+        return dict(
+            zip(self._positions, table.combine_chunks().to_batches()[0].columns, strict=True)
+        )
+
+    def _chunk(
+        self,
+        block: bytes,
+        columns: dict[str, pa.Array],
+        lines: Ints,
+        starts: Ints,
+        ends: Ints,
+        malformed: list[BadRow],
+    ) -> Chunk:
+        def record(row: int) -> str:
+            return _text(block, starts[row], ends[row])
+
+        notation = self._header.notation
+        return Chunk(self._source, columns, lines, self._unit, notation, record, malformed)
+
+    def _fault(self, fields: int) -> str:
+        if fields == tidying.OPEN_QUOTE:
+            return "a quote is opened and not closed"
+        width, delimiter = self._named, self._header.delimiter
+        hint = (
+            "it may be cut short" if fields < width else f"quote any value that holds {delimiter!r}"
+        )
+        return f"the row has {fields} field{'s' * (fields != 1)} and the header {width}; {hint}"
+
+
+def _text(block: bytes, start: int, end: int) -> str:
+    return block[start:end].decode().rstrip("\r\n")

@@ -1,0 +1,54 @@
+"""A running hash of rows as parsed, to recognise a file that was counted before.
+
+Each row is reduced to a word, mixed with its number, and added to two sums. So the hash depends on
+the rows and their order but not on formats or batches, and can be carried on from its own bytes.
+It guards against mistakes, not forgery. Saved models hold it: changing it changes their format.
+"""
+
+import struct
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesfleet.model import Model
+from bayesfleet.rows.batch import Batch
+
+_LAYOUT = struct.Struct("<QQQ")
+EMPTY = _LAYOUT.pack(0, 0, 0)
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_OTHER = -2
+
+
+def extend(digest: bytes, batch: Batch, model: Model) -> bytes:
+    """The digest of the rows behind `digest`, followed by these. Arrival times are left out.
+
+    >>> from bayesfleet.model import Variable
+    >>> model, rows = Model((Variable("a", ("x", "y")),)), Batch(np.array([[0, 1, 1]], np.int8))
+    >>> extend(extend(EMPTY, rows[:1], model), rows[1:], model) == extend(EMPTY, rows, model)
+    True
+    """
+    rows, first, second = _LAYOUT.unpack(digest)
+    codes = batch.codes
+    if open_ended := [at for at, variable in enumerate(model.variables) if variable.has_other]:
+        # `other` moves up when a state is added, so it is hashed under a number of its own.
+        codes = codes.copy()
+        for at in open_ended:
+            codes[at, codes[at] == model.layout.cardinalities[at] - 1] = _OTHER
+    keys = _mix(np.arange(1, len(codes) + 1, dtype=np.uint64) * _GOLDEN) | np.uint64(1)
+    words = np.einsum("v,vr->r", keys.view(np.int64), codes).view(np.uint64)
+    words = _mix(words + np.arange(rows + 1, rows + len(batch) + 1, dtype=np.uint64) * _GOLDEN)
+    has_own_times = model.forget is not None and model.forget.time_column is not None
+    for measure in (batch.weights, batch.times if has_own_times else None):
+        if measure is not None:
+            words = _mix(words + (measure + 0.0).view(np.uint64))
+    first = (first + int(words.sum())) % 2**64
+    second = (second + int(_mix(words).sum())) % 2**64
+    return _LAYOUT.pack(rows + len(batch), first, second)
+
+
+def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> np.uint64(31)

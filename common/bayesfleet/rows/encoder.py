@@ -1,0 +1,234 @@
+"""Chunks of Arrow columns to batches of state numbers, with the bad rows taken out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesfleet.arrays import Bools, Codes, Floats, Ints
+from bayesfleet.errors import InputError
+from bayesfleet.model import MISSING, Model
+from bayesfleet.rows import lookup, measures
+from bayesfleet.rows.bad_rows import BadRow, OnBad, refuse
+from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.chunk import Chunk
+from bayesfleet.rows.columns import Wanted
+from bayesfleet.rows.numbers import Notation
+from bayesfleet.rows.states import StateReader
+from bayesfleet.rows.tables import table_chunks
+
+# A batch of this many cells is still in the processor's cache when it is counted.
+_WINDOW_CELLS = 1 << 22
+_WINDOW_STEP = 16_384
+_SMALL_INTEGERS = pa.array(range(128))
+_STRING, _INT8, _INT32 = pa.string(), pa.int8(), pa.int32()
+
+
+@dataclass
+class _Recipe:
+    """How to fill in any range of one chunk's rows."""
+
+    plans: dict[lookup.Kernel, list[lookup.PlanLine]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    ready: dict[int, Codes] = field(default_factory=dict)
+    with_nulls: dict[int, pa.Array] = field(default_factory=dict)
+    borrowed: list[object] = field(default_factory=list)
+    """Whatever owns the memory that the plans point to."""
+
+
+class Encoder:
+    """Encodes table after table against one model, remembering the spellings that it has met.
+
+    With `evidence`, the rows are questions: they need no weight or time, variables may be absent,
+    and a value of `target` that fits no state is missing. Use one encoder per thread.
+
+    >>> from bayesfleet.model import Variable
+    >>> encoder = Encoder(Model((Variable("late", ("no", "yes")),)))
+    >>> encoder.encode({"Late": ["YES", "no", None]}).codes.tolist()
+    [[1, 0, -1]]
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        evidence: bool = False,
+        target: str | None = None,
+        keep: Sequence[str] = (),
+    ) -> None:
+        self.model = model
+        self._target = None if target is None else model.index(target)
+        self._forgets = model.forget is not None and not evidence
+        self._weight = None if evidence else model.weight_column
+        self._time = model.forget.time_column if model.forget and not evidence else None
+        measured = [name for name in (self._weight, self._time) if name is not None]
+        self.wanted = Wanted(
+            [*model.names, *measured, *keep],
+            optional=set(model.names) - set(keep) if evidence else (),
+            header_is_a_row=any(variable.name in variable.states for variable in model.variables),
+        )
+        self._readers: dict[Notation, list[StateReader]] = {}
+
+    def encode(self, table: object, now: float = 0.0, on_bad: OnBad | None = None) -> Batch:
+        """All of a pandas, Polars or Arrow table, or of a dict of columns, as one batch."""
+        chunks = table_chunks(table, self.wanted)
+        return Batch.join([part for chunk in chunks for part in self.batches(chunk, now, on_bad)])
+
+    def batches(self, chunk: Chunk, now: float, on_bad: OnBad | None = None) -> Iterator[Batch]:
+        """At least one batch. Without `on_bad`, the first bad row raises `InputError`."""
+        for _, batch in self.windows(chunk, now, on_bad):
+            yield batch
+
+    def windows(
+        self, chunk: Chunk, now: float, on_bad: OnBad | None = None
+    ) -> Iterator[tuple[Ints | range, Batch]]:
+        """Each batch, after the numbers of the chunk's rows that it holds."""
+        readers = self._readers_for(chunk.notation)
+        recipe = self._prepare(chunk, readers)
+        weights, times = self._measure(chunk, now)
+        plans = [(kernel, np.array(lines)) for kernel, lines in recipe.plans.items()]
+        step = max(_WINDOW_CELLS // len(readers) // _WINDOW_STEP, 1) * _WINDOW_STEP
+        for start in range(0, max(len(chunk), 1), step):
+            rows = range(start, min(start + step, len(chunk)))
+            part = slice(rows.start, rows.stop)
+            codes = np.empty((len(readers), len(rows)), self.model.code_type)
+            for kernel, plan in plans:
+                kernel(plan, start, codes)
+            for variable, ready in recipe.ready.items():
+                codes[variable] = ready[part]
+            for variable, column in recipe.with_nulls.items():
+                codes[variable] |= _null_mask(column, rows)
+            batch = Batch(
+                codes,
+                None if weights is None else weights[part],
+                None if times is None else times[part],
+            )
+            is_bad = self._settle(batch, chunk, part, readers)
+            bad_rows = list(chunk.malformed) if start == 0 else []
+            if is_bad is not None:
+                culprits = np.flatnonzero(is_bad)[: None if on_bad else 1].tolist()
+                bad_rows += [self._explain(batch, chunk, start, row, readers) for row in culprits]
+            for bad in sorted(bad_rows, key=lambda bad: bad.position):
+                (on_bad or refuse)(bad)
+            if is_bad is None:
+                yield rows, batch
+            else:
+                good = np.flatnonzero(~is_bad)
+                yield start + good, take_rows(batch, good)
+
+    def _readers_for(self, notation: Notation) -> list[StateReader]:
+        if notation not in self._readers:
+            variables, missing = self.model.variables, self.model.missing
+            self._readers[notation] = [StateReader(each, missing, notation) for each in variables]
+        return self._readers[notation]
+
+    def _prepare(self, chunk: Chunk, readers: list[StateReader]) -> _Recipe:
+        recipe = _Recipe()
+        if not len(chunk):
+            return recipe
+        for variable, name in enumerate(self.model.names):
+            column = chunk.columns.get(name)
+            if column is None:
+                recipe.ready[variable] = np.broadcast_to(np.int8(MISSING), len(chunk))
+                continue
+            try:
+                _add_column(recipe, variable, column, readers[variable])
+            except InputError as error:
+                raise InputError(f"{chunk.source}, column {name!r}: {error}") from None
+        return recipe
+
+    def _measure(self, chunk: Chunk, now: float) -> tuple[Floats | None, Floats | None]:
+        def column(name: str) -> pa.Array:
+            return chunk.columns.get(name, pa.nulls(len(chunk)))
+
+        weights = times = None
+        if self._weight is not None:
+            weights = measures.parse_weights(column(self._weight), chunk.notation)
+        if self._time is not None:
+            times = measures.parse_times(column(self._time), now)
+        elif self._forgets:
+            times = np.full(len(chunk), float(now))
+        return weights, times
+
+    def _settle(
+        self, batch: Batch, chunk: Chunk, part: slice, readers: list[StateReader]
+    ) -> Bools | None:
+        """Read the spellings that are new, and say which rows are bad, if any are."""
+        codes = batch.codes
+        faults = [np.isnan(each) for each in (batch.weights, batch.times) if each is not None]
+        if codes.min(initial=0) < MISSING:
+            for variable in np.flatnonzero(codes.min(axis=1) == lookup.UNSEEN).tolist():
+                column = chunk.columns[self.model.names[variable]][part]
+                codes[variable] = readers[variable].read(column)
+            if self._target is not None:
+                np.maximum(codes[self._target], MISSING, out=codes[self._target])
+            faults.append(codes.min(axis=0) < MISSING)
+        if not any(fault.any() for fault in faults):
+            return None
+        is_bad: Bools = np.logical_or.reduce(faults)
+        return is_bad
+
+    def _explain(
+        self, batch: Batch, chunk: Chunk, start: int, row: int, readers: list[StateReader]
+    ) -> BadRow:
+        variable = int(np.argmax(batch.codes[:, row] == lookup.BAD))
+        if batch.codes[variable, row] == lookup.BAD:
+            name = self.model.names[variable]
+            reason = readers[variable].why_bad(chunk.value(start + row, name) or "")
+        elif self._weight and batch.weights is not None and np.isnan(batch.weights[row]):
+            name = self._weight
+            reason = measures.why_not_a_weight(chunk.value(start + row, name), chunk.notation)
+        else:
+            name = self._time or ""
+            reason = measures.why_not_a_time(chunk.value(start + row, name))
+        return chunk.bad_row(start + row, name, reason)
+
+
+def _add_column(recipe: _Recipe, variable: int, column: pa.Array, reader: StateReader) -> None:
+    """Choose the quickest way to read a column of this type."""
+    kind = column.type
+    table: lookup.IndexTable | lookup.SpellingTable
+    if isinstance(kind, pa.DictionaryType) or _has_small_integers(column):
+        if isinstance(kind, pa.DictionaryType):
+            table, kind = reader.table(column.dictionary), kind.index_type
+        else:
+            table = reader.table(_SMALL_INTEGERS)
+        if kind != _INT8 and kind != _INT32:
+            indices = column.indices if isinstance(column, pa.DictionaryArray) else column
+            column, kind = indices.cast(_INT32, safe=False), _INT32
+        kernel = lookup.translate_narrow if kind == _INT8 else lookup.translate_wide
+        recipe.plans[kernel].append(table.plan(variable, column, kind.byte_width))
+    elif kind == _STRING and reader.spellings is not None:
+        table = reader.spellings
+        recipe.plans[lookup.translate_strings].append(table.plan(variable, column))
+    else:
+        recipe.ready[variable] = reader.read(column)
+        return
+    recipe.borrowed += table, column
+    if column.null_count:
+        recipe.with_nulls[variable] = column
+
+
+def _has_small_integers(column: pa.Array) -> bool:
+    """Whether the values can serve as their own indices."""
+    if not isinstance(column, pa.IntegerArray) or column.null_count == len(column):
+        return False
+    extremes = pc.min_max(column).as_py()
+    return bool(extremes["min"] >= 0 and extremes["max"] < len(_SMALL_INTEGERS))
+
+
+def _null_mask(column: pa.Array, rows: range) -> Codes:
+    """`MISSING`, which is all ones, where the column is null, and 0 elsewhere."""
+    first, skipped = divmod(column.offset + rows.start, 8)
+    bitmap = np.frombuffer(column.buffers()[0], np.uint8)[first:]
+    valid = np.unpackbits(bitmap, count=skipped + len(rows), bitorder="little")[skipped:]
+    return valid.view(np.int8) - np.int8(1)
+
+
+def take_rows(batch: Batch, rows: Ints) -> Batch:
+    weights, times = (None if each is None else each[rows] for each in (batch.weights, batch.times))
+    return Batch(batch.codes.take(rows, axis=1), weights, times)

@@ -1,0 +1,149 @@
+"""Kernels that copy many Arrow columns into a batch in one call, translating as they go.
+
+Each takes a plan with a line per column. A plan holds bare addresses, because handing hundreds of
+arrays to compiled code costs more than reading them; its maker keeps the buffers alive.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+import pyarrow as pa
+from numba.extending import intrinsic
+
+from bayesfleet.arrays import Codes, Ints
+from bayesfleet.compiled import inlined, kernel
+
+BAD = -2
+UNSEEN = -3
+LONGEST_SPELLING = 16
+Kernel: TypeAlias = Callable[[Ints, int, Codes], None]
+PlanLine: TypeAlias = tuple[int, ...]
+
+_FEW = 8
+_SPREAD = 0x1E3779B97F4A7C15
+_EMPTY = -1
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+    return numba.types.voidptr(address), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _word_at(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = context.get_value_type(numba.types.int64)
+        return builder.load(builder.inttoptr(arguments[0], word.as_pointer()), align=1)
+
+    return numba.types.int64(address), generate
+
+
+class IndexTable:
+    """The code for each index of a dictionary column."""
+
+    def __init__(self, codes: Codes) -> None:
+        self._codes = np.full(max(len(codes), _FEW), BAD, np.int16)
+        self._codes[: len(codes)] = codes
+        self._place = self._codes.ctypes.data, len(codes)
+
+    def plan(self, variable: int, column: pa.Array, width: int) -> PlanLine:
+        """`column` has indices of `width` bytes, which is 1 or 4."""
+        return variable, column.buffers()[1].address + column.offset * width, *self._place
+
+
+@inlined
+def _translate(indices: Codes, table: Codes, size: int, out: Codes) -> None:
+    if size > _FEW:
+        for row in range(len(out)):
+            index = np.uint32(indices[row])
+            out[row] = table[index] if index < size else BAD
+        return
+    # A chain of selects handles a vector of rows at once, where a table lookup cannot.
+    a, b, c, d = table[0], table[1], table[2], table[3]
+    e, f, g, h = table[4], table[5], table[6], table[7]
+    for row in range(len(out)):
+        index = indices[row]
+        low = (d if index & 1 else c) if index & 2 else (b if index & 1 else a)
+        high = (h if index & 1 else g) if index & 2 else (f if index & 1 else e)
+        out[row] = BAD if index & -_FEW else (high if index & 4 else low)
+
+
+@kernel
+def translate_narrow(plan: Ints, start: int, codes: Codes) -> None:
+    for line in range(len(plan)):
+        indices = numba.carray(_pointer(plan[line, 1] + start), codes.shape[1], np.int8)
+        table = numba.carray(_pointer(plan[line, 2]), _FEW + plan[line, 3], np.int16)
+        _translate(indices, table, plan[line, 3], codes[plan[line, 0]])
+
+
+@kernel
+def translate_wide(plan: Ints, start: int, codes: Codes) -> None:
+    for line in range(len(plan)):
+        indices = numba.carray(_pointer(plan[line, 1] + 4 * start), codes.shape[1], np.int32)
+        table = numba.carray(_pointer(plan[line, 2]), _FEW + plan[line, 3], np.int16)
+        _translate(indices, table, plan[line, 3], codes[plan[line, 0]])
+
+
+class SpellingTable:
+    """The code for each short string seen so far: a column's dictionary, kept between chunks.
+
+    It is an open hash table. Two overlapping words and a length identify up to 16 bytes exactly.
+    """
+
+    def __init__(self, codes: Mapping[bytes, int]) -> None:
+        size = 1 << (8 * len(codes)).bit_length()
+        self._slots = np.full((size, 4), _EMPTY, np.int64)
+        for text, code in codes.items():
+            head = int.from_bytes(text[:8], "little", signed=False)
+            tail = int.from_bytes(text[-8:], "little", signed=False)
+            slot = ((head + (head >> 29) + 3 * tail) * _SPREAD >> 40) % size
+            while self._slots[slot, 2] != _EMPTY:
+                slot = (slot + 1) % size
+            self._slots[slot].view(np.uint64)[:2] = head, tail
+            self._slots[slot, 2:] = len(text), code
+        self._place = self._slots.ctypes.data, size
+
+    def plan(self, variable: int, column: pa.Array) -> PlanLine:
+        _, offsets, text = column.buffers()
+        first = offsets.address + 4 * column.offset
+        return variable, first, text.address, text.size, *self._place
+
+
+@kernel
+def translate_strings(plan: Ints, start: int, codes: Codes) -> None:
+    """Write each string's code, or `UNSEEN`."""
+    rows = codes.shape[1]
+    for line in range(len(plan)):
+        offsets = numba.carray(_pointer(plan[line, 1] + 4 * start), rows + 1, np.uint32)
+        address, size, last_slot = plan[line, 2], plan[line, 3], plan[line, 5] - 1
+        text = numba.carray(_pointer(address), size, np.uint8)
+        slots = numba.carray(_pointer(plan[line, 4]), (last_slot + 1, 4), np.int64)
+        out = codes[plan[line, 0]]
+        for row in range(rows):
+            first, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+            length = end - first
+            if length < 0 or end > size:
+                out[row] = UNSEEN
+                continue
+            if first + 8 <= size:
+                half = 4 * min(length, 8)
+                mask = ~(-1 << half << half)
+                head = _word_at(address + first) & mask
+                tail = _word_at(address + max(first, end - 8)) & mask
+            else:
+                head = 0
+                for place in range(length):
+                    head |= np.int64(text[first + place]) << 8 * place
+                tail = head
+            folded = head + (head >> 29 & (1 << 35) - 1) + 3 * tail
+            slot = np.uint64(folded * _SPREAD >> 40 & last_slot)
+            while (slots[slot, 0] ^ head) | (slots[slot, 1] ^ tail) | (slots[slot, 2] ^ length):
+                if slots[slot, 2] == _EMPTY:
+                    break
+                slot = np.uint64(np.int64(slot) + 1 & last_slot)
+            out[row] = UNSEEN if slots[slot, 2] == _EMPTY else slots[slot, 3]

@@ -1,0 +1,119 @@
+"""The three ways to read a source: rows to count, rows to ask about, and bare text."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bayesfleet.errors import InputError
+from bayesfleet.model import Model
+from bayesfleet.rows.bad_rows import OnBad, refuse
+from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.chunk import as_text
+from bayesfleet.rows.columns import Wanted
+from bayesfleet.rows.encoder import Encoder
+from bayesfleet.rows.numbers import Notation
+from bayesfleet.rows.sources import STANDARD_INPUT, Source, read_chunks
+
+
+def read_batches(
+    source: Source,
+    model: Model,
+    *,
+    now: float,
+    batch_rows: int | None = None,
+    on_bad: OnBad | None = None,
+) -> Iterator[Batch]:
+    """The rows of a file or a table, in order. No batch is empty.
+
+    `now` is the rows' arrival time, and the clock for times in the future. With `batch_rows`,
+    every batch but the last has that many. Without `on_bad`, a bad row raises `InputError`.
+    """
+    encoder = Encoder(model)
+    chunks = read_chunks(source, encoder.wanted)
+    batches = (batch for chunk in chunks for batch in encoder.batches(chunk, now, on_bad))
+    return filter(len, batches) if batch_rows is None else rebatch(batches, batch_rows)
+
+
+def read_live(
+    model: Model, *, clock: Callable[[], float], on_bad: OnBad | None = None
+) -> Iterator[Batch]:
+    """The rows on standard input, as soon as their lines are whole. It blocks between them."""
+    encoder = Encoder(model)
+    for chunk in read_chunks(STANDARD_INPUT, encoder.wanted, live=True):
+        yield from filter(len, encoder.batches(chunk, clock(), on_bad))
+
+
+def rebatch(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
+    """The same rows, `rows` at a time."""
+    held: list[Batch] = []
+    room = rows
+    for batch in batches:
+        start = 0
+        while len(batch) - start >= room:
+            yield Batch.join([*held, batch[start : start + room]])
+            held, start, room = [], start + room, rows
+        if start < len(batch):
+            held.append(batch[start:])
+            room -= len(batch) - start
+    if held:
+        yield Batch.join(held)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Rows to ask about, the columns to carry along, and the variables that have no column."""
+
+    batch: Batch
+    kept: pa.RecordBatch
+    absent: tuple[str, ...]
+
+
+def read_evidence(
+    source: Source,
+    model: Model,
+    *,
+    target: str | None = None,
+    keep: Sequence[str] = (),
+    on_bad: OnBad | None = None,
+) -> Iterator[Evidence]:
+    """At least one batch. The `target` holds its true state where the row gives one."""
+    # A kept column that is also a variable is read once, under the variable's name.
+    variables = Wanted(model.names)
+    kept_names = {name: variables.name_of(name) or name for name in keep}
+    encoder = Encoder(model, evidence=True, target=target, keep=list(kept_names.values()))
+    absent = model.names
+    for chunk in read_chunks(source, encoder.wanted):
+        absent = tuple(name for name in absent if name not in chunk.columns)
+        gaps = pa.nulls(len(chunk), pa.string())
+        kept = pa.record_batch(
+            {name: chunk.columns.get(own, gaps) for name, own in kept_names.items()}
+        )
+        for rows, batch in encoder.windows(chunk, 0.0, on_bad):
+            if not keep:
+                yield Evidence(batch, kept, absent)
+            elif isinstance(rows, range):
+                yield Evidence(batch, kept.slice(rows.start, len(rows)), absent)
+            else:
+                yield Evidence(batch, kept.take(rows), absent)
+
+
+@dataclass(frozen=True, eq=False)
+class TextColumns:
+    """Every named column as strings, and how the source writes its numbers."""
+
+    columns: pa.RecordBatch
+    notation: Notation
+
+
+def read_text_columns(source: Source) -> Iterator[TextColumns]:
+    """At least one part. Later parts of JSON Lines may have more columns."""
+    for chunk in read_chunks(source, Wanted()):
+        for bad in chunk.malformed:
+            refuse(bad)
+        texts = {}
+        for name, column in chunk.columns.items():
+            with suppress(InputError):  # Lists, images and the like can be no variable.
+                texts[name] = as_text(column)
+        yield TextColumns(pa.record_batch(texts), chunk.notation)

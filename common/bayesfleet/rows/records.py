@@ -1,0 +1,124 @@
+"""Rows that come one by one: mappings from a request, and messages from a queue."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from bayesfleet import limits
+from bayesfleet.arrays import Floats
+from bayesfleet.model import Model
+from bayesfleet.rows.bad_rows import BadRow, OnBad, refuse
+from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.chunk import Chunk
+from bayesfleet.rows.delimited import DelimitedParser
+from bayesfleet.rows.encoder import Encoder, take_rows
+from bayesfleet.rows.header import Header
+from bayesfleet.rows.json_lines import JsonParser, by_name
+from bayesfleet.rows.numbers import Notation
+from bayesfleet.rows.tables import cell_text
+
+_UNIT = "record"
+_NOTATION = Notation(learns=False)
+_LINE_ENDS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
+
+
+def encode_records(
+    records: Sequence[Mapping[str, object]],
+    model: Model,
+    *,
+    now: float,
+    on_bad: OnBad | None = None,
+) -> Batch:
+    """A few rows given as mappings. An absent key is a missing value.
+
+    >>> from bayesfleet.model import Variable
+    >>> model = Model((Variable.binned("delay", [15]),))
+    >>> encode_records([{"delay": 20}, {}, {"Delay": "3"}], model, now=0).codes.tolist()
+    [[1, -1, 0]]
+    """
+    source, encoder = "the rows", Encoder(model)
+    keys = dict.fromkeys(chain.from_iterable(records))
+    encoder.wanted.check_keys(keys, source)
+    by_key = {
+        key: pa.array([cell_text(record.get(key)) for record in records], pa.string())
+        for key in keys
+        if encoder.wanted.name_of(key) is not None
+    }
+    chunk = Chunk(source, by_name(by_key, encoder.wanted), range(1, len(records) + 1), _UNIT)
+    return Batch.join(list(encoder.batches(chunk, now, on_bad)))
+
+
+class MessageEncoder:
+    """Encodes messages that each hold one row in UTF-8: a JSON object, or else a line of CSV.
+
+    CSV has the fields `columns`: by default the variables, then any weight, then any time. A bad
+    row's `position` is its message's, from 1. Empty messages and CSV headers are passed over.
+    What a message counts as does not depend on its neighbours, so that a replay agrees.
+
+    >>> from bayesfleet.model import Variable
+    >>> encoder = MessageEncoder(Model((Variable("late", ("no", "yes")),)), "flights")
+    >>> encoder.encode([b'{"late": "yes"}', b"no"], now=0).codes.tolist()
+    [[1, 0]]
+    """
+
+    def __init__(self, model: Model, source: str, columns: Sequence[str] | None = None) -> None:
+        self._source = source
+        self._encoder = Encoder(model)
+        wanted = self._encoder.wanted
+        names, line = list(columns or wanted.names), io.StringIO()
+        csv.writer(line, lineterminator="").writerow(names)
+        header = Header(names, notation=_NOTATION, text=line.getvalue().encode())
+        self._csv = DelimitedParser(source, wanted, header, multiline=False, unit=_UNIT)
+        self._json = JsonParser(source, wanted, unit=_UNIT, notation=_NOTATION)
+        self._by_arrival = model.forget is not None and model.forget.time_column is None
+
+    def encode(
+        self,
+        messages: Sequence[bytes | None],
+        *,
+        now: float,
+        arrivals: Floats | None = None,
+        on_bad: OnBad | None = None,
+    ) -> Batch:
+        """`arrivals` are the messages' own times, for a model that forgets by arrival."""
+        bad_rows: list[BadRow] = []
+        lines = [(message or b"").translate(_LINE_ENDS_TO_SPACES).strip() for message in messages]
+        if not b"".join(lines).isascii():
+            lines = [self._checked(line, at, bad_rows) for at, line in enumerate(lines)]
+        is_json = [line.startswith(b"{") for line in lines]
+        batches, places = [], []
+        for kind in set(is_json) or {False}:
+            own = [line if flag == kind else b"" for line, flag in zip(lines, is_json, strict=True)]
+            parser = self._json if kind else self._csv
+            chunk, _, _ = parser.parse(b"\n".join([*own, b""]), 1, True)
+            for rows, batch in self._encoder.windows(chunk, now, bad_rows.append):
+                batches.append(batch)
+                places.append(np.asarray(chunk.positions)[np.asarray(rows, np.int64)] - 1)
+        batch, place = Batch.join(batches), np.concatenate(places)
+        if arrivals is not None and self._by_arrival:
+            batch = replace(batch, times=np.asarray(arrivals, np.float64)[place])
+            is_late = ~(np.asarray(arrivals)[place] <= now + limits.FUTURE_SECONDS)
+            for at in place[is_late].tolist():
+                reason = "its timestamp is more than a day in the future"
+                bad_rows.append(
+                    BadRow(self._source, at + 1, None, None, reason, lines[at].decode(), _UNIT)
+                )
+            batch, place = take_rows(batch, np.flatnonzero(~is_late)), place[~is_late]
+        for bad in sorted(bad_rows, key=lambda bad: bad.position):
+            (on_bad or refuse)(bad)
+        return batch if len(batches) == 1 else take_rows(batch, np.argsort(place))
+
+    def _checked(self, line: bytes, at: int, bad_rows: list[BadRow]) -> bytes:
+        try:
+            return line.decode("utf-8-sig").encode()
+        except UnicodeDecodeError:
+            text = line.decode(errors="backslashreplace")
+            bad_rows.append(
+                BadRow(self._source, at + 1, None, None, "it is not UTF-8", text, _UNIT)
+            )
+            return b""

@@ -1,0 +1,96 @@
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bayesfleet.errors import InputError
+from bayesfleet_services.cli.options import PATH, json_option
+from bayesfleet_services.cli.output import print_json, progress, say
+
+if TYPE_CHECKING:
+    from bayesfleet.rows.resume import Mode
+
+
+@click.command("fit")
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
+@click.option("--out", required=True, type=PATH, help="A .json, .bif, .xmlbif, .net or .dot file.")
+@click.option("--update", is_flag=True, help="Add to the counts of MODEL, a saved .json model.")
+@click.option("--as-new", is_flag=True, help="With --update: a changed or copied file is new rows.")
+@click.option("--replace", is_flag=True, help="With --update: it stands in for the one counted.")
+@click.option("--skip-bad", type=PATH, metavar="F", help="Set bad rows aside in this file.")
+@json_option
+def command(
+    model_file: Path,
+    files: Sequence[Path],
+    out: Path,
+    update: bool,
+    as_new: bool,
+    replace: bool,
+    skip_bad: Path | None,
+    as_json: bool,
+) -> None:
+    """Count files into the exact model, in one process.
+
+    FILE is CSV, TSV, JSON Lines (each also gzipped) or Parquet; - is standard input.
+    """
+    if as_new and replace:
+        raise InputError("give --as-new or --replace, not both")
+    if (as_new or replace) and not update:
+        raise InputError("--as-new and --replace go with --update")
+    mode: Mode = "as-new" if as_new else "replace" if replace else None
+    in_place = update and out.suffix.lower() == ".json"
+    _check_unharmed("--out", out, files if in_place else [model_file, *files])
+    if skip_bad is not None:
+        _check_unharmed("--skip-bad", skip_bad, [model_file, *files, out])
+
+    from bayesfleet.fitting import Fitter, distinct
+    from bayesfleet.formats import check_writable, load_model, read_network, write_network
+    from bayesfleet.model import Model
+    from bayesfleet.model.matching import listing
+    from bayesfleet.rows import SetAside
+
+    if update and ".json" not in map(str.lower, model_file.suffixes):
+        raise InputError(f"--update adds to a saved .json model, and {model_file} is not one")
+    start = read_network(model_file) if update else load_model(model_file)
+    check_writable(start if isinstance(start, Model) else start.model, out)
+    sources = distinct(files)
+    with SetAside(skip_bad) if skip_bad else nullcontext() as aside:
+        with progress("Counting") as advance:
+            try:
+                fitter = Fitter(start, on_bad=aside, advance=advance)
+            except InputError as error:
+                raise InputError(f"cannot update {model_file}: {error}") from None
+            rows = sum(fitter.add(source, mode) for source in sources)
+        fitted = fitter.fitted
+        write_network(fitted, out)
+
+    skipped = aside.count if aside else 0
+    total = fitted.tally.rows if fitted.tally else 0
+    if len(sources) < len(files):
+        say("A file that was named more than once was counted once.")
+    if skipped:
+        say(f"Set {_rows(skipped, 'bad')} aside in {skip_bad}.")
+    if total and fitted.tally:
+        maxima = fitted.model.layout.family_maxima(fitted.tally.counts)
+        if empty := [
+            name for name, most in zip(fitted.model.names, maxima, strict=True) if not most
+        ]:
+            say(f"No row has all the values for the table of {listing(empty)}.")
+    if as_json:
+        print_json({"rows": rows, "total_rows": total, "skipped": skipped})
+    else:
+        in_all = f", {total:,} in all" if update else ""
+        say(f"Counted {_rows(rows, 'new' * update)}{in_all}, and wrote {out}.")
+
+
+def _rows(count: int, kind: str) -> str:
+    return " ".join(filter(None, [f"{count:,}", kind, "row" if count == 1 else "rows"]))
+
+
+def _check_unharmed(flag: str, output: Path, others: Sequence[Path]) -> None:
+    for other in others:
+        if output.resolve() == other.resolve():
+            raise InputError(f"{flag} would write over {other}; choose another name")
