@@ -6,20 +6,20 @@ A query needs only NumPy. Whatever needs pyarrow or numba imports it when it is 
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesfleet import limits
 from bayesfleet.files import AnyPath
 from bayesfleet.inference import Answer, prediction
 from bayesfleet.inference.engine import Engine
 from bayesfleet.inference.questions import Answerer, read_given
-from bayesfleet.inference.trust import prediction_warnings
 from bayesfleet.model import FittedModel
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from bayesfleet.rows.batch import Batch
+    from bayesfleet.inference.predictor import Predictor
+    from bayesfleet.rows import Batch, Source
 
 
 class Network:
@@ -63,24 +63,22 @@ class Network:
         }
 
     def predict(
-        self, table: Any, target: str | None = None, keep: Sequence[str] = ()
+        self, table: "Source", target: str | None = None, keep: Sequence[str] = ()
     ) -> "pa.Table":
         """The columns of the `predict` command, for a path or a pandas, Polars or Arrow table."""
         import pyarrow as pa
 
-        from bayesfleet.inference.columns import to_columns
-        from bayesfleet.rows import read_evidence
-
-        self._index(target)
-        parts = []
-        for rows in read_evidence(table, self.model, target=target, keep=keep):
-            parts.append(to_columns(self.predict_batch(rows.batch, target), rows.kept))
-        result = pa.Table.from_batches(parts)
-        absent = [name for name in rows.absent if self.model.index(name) != self._index(target)]
-        impossible = result.column(result.num_columns - 1).null_count
-        for warning in prediction_warnings(self.fitted, absent, impossible):
+        predictor = self.predictor(target)
+        result = pa.Table.from_batches(list(predictor.read(table, keep)))
+        for warning in predictor.warnings:
             warnings.warn(warning, stacklevel=2)
         return result
+
+    def predictor(self, target: str | None = None) -> "Predictor":
+        """The same as a stream, with a scorecard of the rows that have a true state."""
+        from bayesfleet.inference.predictor import Predictor
+
+        return Predictor(self._engine, target)
 
     def predict_batch(self, batch: "Batch", target: str | None = None) -> prediction.Prediction:
         """The same for rows that are already encoded."""

@@ -24,7 +24,7 @@ def sample(fitted: FittedModel, rows: int, seed: int, batch_rows: int = 65536) -
     if rows < 0 or seed < 0 or batch_rows < 1:
         raise InputError("the number of rows and the seed cannot be negative, nor a batch empty")
     model, layout = fitted.model, fitted.model.layout
-    keys = np.random.SeedSequence(seed).generate_state(len(model.variables), np.uint64)
+    keys = np.random.default_rng(seed).integers(1 << 64, size=len(model.names), dtype=np.uint64)
     members = np.concatenate(layout.families)
     starts = np.cumsum([0, *map(len, layout.families)])
     graph = (np.array(model.order), members, starts, layout.widths, layout.offsets)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
-Name = TypeVar("Name", int, str)
+Name = TypeVar("Name", bound=int | str)
 
 # No table with this many axes fits in memory, so there is no use in ranking them.
 _HOPELESS_NEIGHBOURS = 40
@@ -45,7 +45,7 @@ def greedy_order(
 
     costs = {variable: cost(variable) for variable in neighbours if variable not in keep}
     queue = sorted(costs.values())
-    order = []
+    order: list[Name] = []
     while queue:
         price, variable = entry = heapq.heappop(queue)
         if costs.get(variable) != entry:

@@ -35,7 +35,8 @@ class _Lookup(NamedTuple):
         for variable, states in self.keys[1:]:
             position *= states
             position += codes[variable]
-        return self.table.take(position, axis=-1)
+        picked: Floats = self.table.take(position, axis=-1)
+        return picked
 
 
 class Recipe:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from bayesfleet.model import Accuracy, FittedModel, StaleSite
-from bayesfleet.model.matching import listing
 
 FEW_ROWS = 30
 # Past this the bounds say nothing useful, and would magnify what underflow lost.
@@ -53,16 +52,6 @@ def standing_warnings(fitted: FittedModel) -> list[str]:
     """What holds of every answer from these numbers."""
     caveats = [fitted.accuracy.caveat] if fitted.accuracy and fitted.accuracy.caveat else []
     return [*caveats, *map(_stale_warning, fitted.stale_sites)]
-
-
-def prediction_warnings(fitted: FittedModel, absent: Sequence[str], impossible: int) -> list[str]:
-    warnings = standing_warnings(fitted)
-    if absent:
-        warnings.append(f"taken as unobserved, for want of a column: {listing(absent)}")
-    if impossible:
-        rows = "1 row is" if impossible == 1 else f"{impossible:,} rows are"
-        warnings.append(f"{rows} impossible under the model (probability 0) and left empty")
-    return warnings
 
 
 def _stale_warning(site: StaleSite) -> str:

@@ -1,0 +1,181 @@
+"""A classifier that follows scikit-learn's conventions. It needs the `sklearn` extra."""
+
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayesfleet import limits
+from bayesfleet.arrays import Codes, Floats
+from bayesfleet.counting import Counter
+from bayesfleet.errors import InputError
+from bayesfleet.inference.prediction import Prediction
+from bayesfleet.model import MISSING, Dirichlet, FittedModel, Model, Tally, Variable
+from bayesfleet.model.definition import naive_bayes
+from bayesfleet.network import Network
+from bayesfleet.rows.batch import Batch
+
+ArrayLike: TypeAlias = Any
+
+_CLASS = "class"
+_TURNED_CELLS = 1 << 16
+
+
+class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes over categories numbered from 0, like scikit-learn's `CategoricalNB`.
+
+    It differs in that `alpha` smooths the class prior too, NaN is a missing value, and a category
+    past all those learned counts as missing when predicting. `network_` is the network so far.
+
+    >>> classifier = NaiveBayes().partial_fit([[0], [1]], ["no", "yes"], classes=["no", "yes"])
+    >>> classifier.predict_proba([[1], [np.nan]]).round(2).tolist()
+    [[0.33, 0.67], [0.5, 0.5]]
+    """
+
+    def __init__(self, *, alpha: float = 1.0, min_categories: ArrayLike = None) -> None:
+        self.alpha = alpha
+        self.min_categories = min_categories
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike = None) -> Self:
+        return self._learn(X, y, sample_weight, None, first=True)
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike = None, sample_weight: ArrayLike = None
+    ) -> Self:
+        """Add rows. The first call needs `classes`; new categories may come at any time."""
+        first = not self.__sklearn_is_fitted__()
+        if first and classes is None:
+            raise InputError("classes must be passed on the first call to partial_fit")
+        if (
+            not first
+            and classes is not None
+            and not np.array_equal(np.unique(classes), self.classes_)
+        ):
+            raise InputError(
+                f"classes={classes!r} is not the same as on the first call to partial_fit"
+            )
+        return self._learn(X, y, sample_weight, classes, first)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        best = self._predict(X).best
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        return self._predict(X).probabilities
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        return self._predict(X).log_probabilities
+
+    @property
+    def network_(self) -> Network:
+        """Its variables are the features, then the class."""
+        check_is_fitted(self)
+        return Network(FittedModel.from_tally(self._model, self._tally))
+
+    def _learn(
+        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike, classes: ArrayLike, first: bool
+    ) -> Self:
+        """Nothing is counted until all of the input has passed."""
+        if first and self.__sklearn_is_fitted__():
+            del self._tally
+        X, y = validate_data(self, X, y, reset=first, ensure_all_finite="allow-nan")
+        if first:
+            check_classification_targets(y)
+            self.classes_ = np.unique(y if classes is None else classes)
+        codes = _codes(X, len(self.classes_))
+        codes[-1] = _class_numbers(self.classes_, y)
+        weights = None if weights is None else _weights(weights, len(y))
+        if first and classes is None and weights is not None and not weights.any():
+            raise InputError("every sample_weight is zero, so there is nothing to fit")
+        widths = codes[:-1].max(axis=1).astype(np.int64) + 1
+        if first:
+            least = 1 if self.min_categories is None else self.min_categories
+            self._widen(np.maximum(widths, least).clip(min=1), None)
+        elif (widths > self.n_categories_).any():
+            self._widen(np.maximum(widths, self.n_categories_), self._tally)
+        self._tally += self._counter.tally(
+            Batch(codes.astype(self._model.code_type, copy=False), weights)
+        )
+        return self
+
+    def _widen(self, widths: NDArray[np.int64], old: Tally | None) -> None:
+        """Make room for these numbers of categories, keeping what was counted."""
+        names = list(getattr(self, "feature_names_in_", [f"x{n}" for n in range(len(widths))]))
+        label = _CLASS
+        while label in names:
+            label += "_"
+        features = [
+            Variable(name, tuple(map(str, range(width))))
+            for name, width in zip(names, widths, strict=True)
+        ]
+        variables = (*features, Variable(label, tuple(map(str, self.classes_))))
+        model = Model(variables, naive_bayes(names, label), label, Dirichlet(self.alpha))
+        tally = Tally.empty(model.layout.size)
+        if old is not None:
+            for family in range(len(variables)):
+                counted = self._model.layout.table(old.counts, family)
+                model.layout.table(tally.counts, family)[:, : counted.shape[1]] = counted
+            tally = Tally(tally.counts, old.rows, old.weight)
+        self._model: Model = model
+        self._tally: Tally = tally
+        self._counter, self.n_categories_ = Counter(model), widths
+
+    def _predict(self, X: ArrayLike) -> Prediction:
+        network = self.network_
+        codes = _codes(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"))
+        for feature in np.flatnonzero(codes[:-1].max(axis=1) >= self.n_categories_):
+            codes[feature, codes[feature] >= self.n_categories_[feature]] = MISSING
+        prediction = network.predict_batch(Batch(codes), self._model.class_name)
+        if not prediction.possible.all():
+            row = prediction.possible.argmin()
+            raise InputError(f"row {row} of X is impossible in every class; use an alpha above 0")
+        return prediction
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_tally")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.positive_only = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _codes(X: NDArray[Any], classes: int = 0) -> Codes:
+    """A line per feature, then one left missing for the class."""
+    lowest, highest = np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)
+    if lowest < 0:
+        raise InputError("Negative values in data: categories are numbered from 0")
+    if highest >= limits.STATES:
+        raise InputError(f"X has the category {highest:g}; the limit is {limits.STATES - 1:,}")
+    codes = np.empty(
+        (X.shape[1] + 1, len(X)), np.int16 if highest >= 127 or classes > 127 else np.int8
+    )
+    codes[-1] = MISSING
+    step = _TURNED_CELLS // X.shape[1] + 1  # Turning is quick while a block stays in the cache.
+    for start in range(0, len(X), step):
+        block = X[start : start + step].T
+        if X.dtype.kind == "f":
+            block = np.where(np.isnan(block), MISSING, block)
+            if (block != np.floor(block)).any():
+                raise InputError("X has a fraction, but categories are whole numbers; bin it first")
+        codes[:-1, start : start + step] = block
+    return codes
+
+
+def _class_numbers(classes: NDArray[Any], y: NDArray[Any]) -> NDArray[np.intp]:
+    numbers: NDArray[np.intp] = np.minimum(classes.searchsorted(y), len(classes) - 1)
+    if len(unknown := y[classes[numbers] != y]):
+        raise InputError(f"y has the label {unknown.tolist()[0]!r}, which is not among the classes")
+    return numbers
+
+
+def _weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    weights = np.ascontiguousarray(sample_weight, float)
+    if weights.shape != (rows,) or not ((weights >= 0) & (weights <= limits.ROW_WEIGHT)).all():
+        raise InputError(f"sample_weight needs {rows:,} numbers from 0 to {limits.ROW_WEIGHT:g}")
+    return weights

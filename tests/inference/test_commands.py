@@ -1,0 +1,135 @@
+import csv
+import json
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesfleet
+from bayesfleet.model import FittedModel, Model, Variable
+from bayesfleet_services.cli import main
+
+FORMULA, ESCAPE = "=1+1", "[red]\x1b[2J"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """`m.json` has rain -> lawn, and the lawn is never dry in the rain."""
+    monkeypatch.chdir(tmp_path)
+    rain, lawn = Variable("rain", ("-1", FORMULA)), Variable("lawn", ("dry", "wet", ESCAPE))
+    tables = np.array([0.75, 0.25, 0.8, 0.2, 0, 0, 1, 0])
+    bayesfleet.Network(FittedModel(Model((rain, lawn), {"lawn": ("rain",)}), tables)).save("m.json")
+    return tmp_path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(list(arguments))
+        output = capsys.readouterr()
+        assert stop.value.code == status, output.err
+        return output
+
+    return run
+
+
+@pytest.fixture
+def predict(run, folder):
+    def predict(text, *options):
+        (folder / "ask.csv").write_text(text)
+        output = run("predict", "ask.csv", "--model", "m.json", "--out", "p.csv", *options)
+        with (folder / "p.csv").open(newline="") as file:
+            return list(csv.DictReader(file)), output
+
+    return predict
+
+
+def test_query_as_json(run):
+    answer = json.loads(run("query", "rain", "--given=lawn=wet", "--model=m.json", "--json").out)
+    assert answer["distribution"] == pytest.approx({"-1": 0.375, FORMULA: 0.625})
+    assert answer["bounds"]["-1"] == pytest.approx([0.375, 0.375])
+    joint = run("query", "--given=lawn=wet", f"--given=rain={FORMULA}", "--model=m.json", "--json")
+    assert json.loads(joint.out)["probability"] == pytest.approx(0.25)
+
+
+def test_query_draws_bars_and_no_control_characters(run):
+    text = run("query", "lawn", "--model", "m.json").out
+    dry, wet, odd = text.splitlines()[2:5]
+    assert (dry.count("━"), wet.count("━"), odd.count("━")) == (18, 12, 0)
+    assert odd.startswith(r"[red]\x1b[2J")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "no question"),
+        (["rain", "--given", "lawn"], "VAR=STATE"),
+        (["rain", "--given", "lawn=dry", "--given", "lawn=wet"], "given twice"),
+        (["--given", "lawn=dry", "--given", f"rain={FORMULA}"], "impossible"),
+    ],
+)
+def test_query_refusals(run, arguments, words):
+    assert words in run("query", *arguments, "--model", "m.json", status=2).err
+
+
+def test_predictions_are_scored_and_formulas_stay_text(predict):
+    text = "@id,lawn,rain\n007,dry,-1\n=A1,wet,-1\n-2+3,NA,unknown\n"
+    lines, output = predict(text, "--target", "rain", "--keep", "@id", "--json")
+    assert list(lines[0]) == ["'@id", "prediction", "p_-1", f"p_{FORMULA}"]
+    assert [line["'@id"] for line in lines] == ["007", "'=A1", "'-2+3"]
+    assert [line["prediction"] for line in lines] == ["-1", f"'{FORMULA}", "-1"]
+    assert [float(line["p_-1"]) for line in lines] == pytest.approx([1, 0.375, 0.75])
+    report = json.loads(output.out)
+    assert (report["rows"], report["labelled_rows"], report["accuracy"]) == (3, 2, 0.5)
+    assert report["log_loss"] == pytest.approx(-math.log(0.375) / 2)
+    assert "accuracy 0.5000" in predict(text, "--target", "rain")[1].out
+
+
+def test_an_impossible_row_keeps_its_empty_line(predict):
+    lines, output = predict(f"lawn,rain\ndry,{FORMULA}\nwet,NA\n")
+    assert lines[0] == {"log_probability": ""}
+    assert float(lines[1]["log_probability"]) == pytest.approx(math.log(0.4))
+    assert "1 row is impossible" in output.err
+
+
+def test_an_absent_column_is_named(predict):
+    lines, output = predict("rain,other\n-1,x\n")
+    assert float(lines[0]["log_probability"]) == pytest.approx(math.log(0.75))
+    assert "no column for 'lawn'" in output.err
+
+
+def test_no_rows_give_a_header(predict, folder):
+    assert predict("lawn,rain\n", "--target", "rain")[0] == []
+    assert "prediction" in (folder / "p.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--out", "p.csv"], "line 3"),
+        (["--out", "./ask.csv"], "also an input"),
+        (["--out", "p.xlsx"], ".csv"),
+        (["--out", "p.csv", "--target", "snow"], "'snow'"),
+        (["--out", "p.csv", "--target", "lawn", "--keep", "id"], "'id'"),
+        (["--out", "p.csv", "--target", "lawn", "--keep", "prediction"], "an answer has that name"),
+    ],
+)
+def test_a_refused_prediction_leaves_the_folder_as_it_was(run, folder, options, words):
+    (folder / "ask.csv").write_text("lawn,prediction\ndry,a\ndamp,b\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert words in run("predict", "ask.csv", "--model", "m.json", *options, status=2).err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_python_gives_what_the_commands_do(run):
+    network = bayesfleet.load("m.json")
+    run("sample", "m.json", "--rows", "500", "--seed", "4", "--out", "rows.csv")
+    rows = pd.read_csv("rows.csv", dtype=str)
+    assert rows.to_dict("list") == network.sample(500, seed=4).to_pydict()
+    run("predict", "rows.csv", "--target", "lawn", "--model", "m.json", "--out", "p.csv")
+    written, returned = pd.read_csv("p.csv"), network.predict(rows, "lawn").to_pandas()
+    pd.testing.assert_frame_equal(written, returned, check_dtype=False)
+    with pytest.warns(UserWarning, match="no column for 'rain'"):
+        network.predict(rows[["lawn"]])
