@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesfleet import limits
 from bayesfleet.arrays import Codes, Floats
+from bayesfleet.compiled import kernel
 from bayesfleet.counting import Counter
 from bayesfleet.errors import InputError
 from bayesfleet.inference.prediction import Prediction
@@ -21,7 +22,11 @@ from bayesfleet.rows.batch import Batch
 ArrayLike: TypeAlias = Any
 
 _CLASS = "class"
-_TURNED_CELLS = 1 << 16
+_BLOCK_ROWS = 128
+_ACCEPTED = {
+    "dtype": [np.float64, np.float32, np.int64, np.int32, np.int16, np.int8, np.uint8],
+    "ensure_all_finite": "allow-nan",
+}
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,11 +87,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Nothing is counted until all of the input has passed."""
         if first and self.__sklearn_is_fitted__():
             del self._tally
-        X, y = validate_data(self, X, y, reset=first, ensure_all_finite="allow-nan")
+        X, y = validate_data(self, X, y, reset=first, **_ACCEPTED)
         if first:
             check_classification_targets(y)
             self.classes_ = np.unique(y if classes is None else classes)
-        codes = _codes(X, len(self.classes_))
+        codes = _codes(X)
         codes[-1] = _class_numbers(self.classes_, y)
         weights = None if weights is None else _weights(weights, len(y))
         if first and classes is None and weights is not None and not weights.any():
@@ -126,7 +131,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: ArrayLike) -> Prediction:
         network = self.network_
-        codes = _codes(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"))
+        codes = _codes(validate_data(self, X, reset=False, **_ACCEPTED))
         for feature in np.flatnonzero(codes[:-1].max(axis=1) >= self.n_categories_):
             codes[feature, codes[feature] >= self.n_categories_[feature]] = MISSING
         prediction = network.predict_batch(Batch(codes), self._model.class_name)
@@ -145,26 +150,33 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _codes(X: NDArray[Any], classes: int = 0) -> Codes:
+def _codes(X: NDArray[Any]) -> Codes:
     """A line per feature, then one left missing for the class."""
-    lowest, highest = np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)
-    if lowest < 0:
-        raise InputError("Negative values in data: categories are numbered from 0")
-    if highest >= limits.STATES:
-        raise InputError(f"X has the category {highest:g}; the limit is {limits.STATES - 1:,}")
-    codes = np.empty(
-        (X.shape[1] + 1, len(X)), np.int16 if highest >= 127 or classes > 127 else np.int8
-    )
+    codes = np.empty((X.shape[1] + 1, len(X)), np.int16)
     codes[-1] = MISSING
-    step = _TURNED_CELLS // X.shape[1] + 1  # Turning is quick while a block stays in the cache.
-    for start in range(0, len(X), step):
-        block = X[start : start + step].T
-        if X.dtype.kind == "f":
-            block = np.where(np.isnan(block), MISSING, block)
-            if (block != np.floor(block)).any():
-                raise InputError("X has a fraction, but categories are whole numbers; bin it first")
-        codes[:-1, start : start + step] = block
-    return codes
+    if _turn(X, codes, limits.STATES):
+        return codes
+    if np.nanmin(X) < 0:
+        raise InputError("Negative values in data: categories are numbered from 0")
+    if (highest := np.nanmax(X)) >= limits.STATES:
+        raise InputError(f"X has the category {highest:g}; the limit is {limits.STATES - 1:,}")
+    raise InputError("X has a fraction, but categories are whole numbers; bin it first")
+
+
+@kernel
+def _turn(X: NDArray[Any], codes: Codes, limit: int) -> bool:
+    """Transpose a block at a time, and say whether every value was a category or NaN."""
+    valid = True
+    for start in range(0, len(X), _BLOCK_ROWS):
+        block = X[start : start + _BLOCK_ROWS]
+        for feature in range(X.shape[1]):
+            line = codes[feature, start:]
+            for row in range(len(block)):
+                value = block[row, feature]
+                code = int(value) if 0 <= value < limit else MISSING
+                valid &= (value != value) | ((code == value) & (code != MISSING))
+                line[row] = code
+    return valid
 
 
 def _class_numbers(classes: NDArray[Any], y: NDArray[Any]) -> NDArray[np.intp]:

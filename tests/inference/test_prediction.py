@@ -24,10 +24,10 @@ def test_any_pattern_of_gaps_agrees_with_enumeration(route, monkeypatch):
     for name, value in ROUTES[route].items():
         monkeypatch.setattr(recipe, name, value)
     impossible = 0
-    for seed in range(48):
+    for seed in range(36):
         fitted, random = random_network(seed, 6, seed % 2 * 0.2), np.random.default_rng(seed)
         widths = np.array(fitted.model.layout.cardinalities)[:, None]
-        codes = random.integers(widths, size=(6, 16)).astype(np.int8)
+        codes = random.integers(widths, size=(6, 40)).astype(np.int8)
         codes[random.random(codes.shape) < random.choice([0, 0.3, 0.7, 1], (6, 1))] = MISSING
         target = None if seed % 3 == 0 else int(random.integers(6))
         name = None if target is None else f"v{target}"
@@ -71,6 +71,27 @@ def test_scattered_gaps_do_not_make_a_dense_network_too_large():
     codes[:, 7] = MISSING
     with pytest.raises(InputError, match="too large"):
         network.predict_batch(Batch(codes), "g23_23")
+
+
+def test_gaps_far_from_the_target_change_nothing():
+    network, random = Network(grid(24)), np.random.default_rng(1)
+    codes = random.integers(2, size=(576, 300)).astype(np.int8)
+    codes[random.random(codes.shape) < 0.15] = MISSING
+    shares = network.predict_batch(Batch(codes), "g12_12").probabilities
+    for row in range(0, 300, 15):
+        named = zip(network.model.names, codes[:, row], strict=True)
+        given = {
+            name: f"s{state}" for name, state in named if state != MISSING and name != "g12_12"
+        }
+        assert shares[row, 0] == pytest.approx(network.query("g12_12", given).distribution["s0"])
+
+
+def test_tables_multiplied_in_advance_give_the_same_scores():
+    codes = np.random.default_rng(0).integers(MISSING, 2, size=(1501, 1000)).astype(np.int8)
+    codes[40:, ::2] = MISSING
+    lead = (codes[1:] == 0).sum(axis=0) - (codes[1:] == 1).sum(axis=0)
+    scores = Network(wide_naive_bayes(1500)).predict_batch(Batch(codes), "class").log_scores
+    np.testing.assert_allclose(scores[0] - scores[1], lead * math.log(1.5), atol=1e-9)
 
 
 def test_a_tie_goes_to_the_first_state_despite_rounding():

@@ -63,9 +63,11 @@ class Engine:
             changes[ord(symbols[target])] = TARGET
         return ",".join([scopes[family] for family in families]).translate(changes).split(",")
 
-    def plan(self, scopes: list[str], target: int | None, rows: int = 1) -> Plan:
+    def plan(
+        self, scopes: list[str], target: int | None, rows: int = 1, search: bool = True
+    ) -> Plan:
         states = 1 if target is None else self.model.layout.cardinalities[target]
-        return make_plan(scopes, self.graph.sizes, states, rows)
+        return make_plan(scopes, self.graph.sizes, states, rows, search)
 
     def check_size(self, plan: Plan, scopes: list[str], target: int | None) -> None:
         if plan.cells <= self.cell_limit or plan.largest <= self.cell_limit:

@@ -53,7 +53,11 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    scopes: list[str], sizes: Mapping[str, int], target_states: int, rows: int = 1
+    scopes: list[str],
+    sizes: Mapping[str, int],
+    target_states: int,
+    rows: int = 1,
+    search: bool = True,
 ) -> Plan:
     """Try alphabetical order, and search for a better one only while that could pay.
 
@@ -66,7 +70,7 @@ def make_plan(
     fused = _FUSED_CELLS // rows
     plan = _follow(order, scopes, known, fused)
     for cost, cells in _SEARCH_CELLS.items():
-        if plan.cells * rows <= cells * len(order) or len(order) < 2:
+        if not search or len(order) < 2 or plan.cells * rows <= cells * len(order):
             break
         order = greedy_order(scopes, known, KEPT, by_fill=cost == "fill")
         renamed = {ord(axis): symbol(rank) for rank, axis in enumerate(order)}

@@ -8,6 +8,7 @@ import numpy as np
 from bayesfleet.arrays import Bools, Codes, Floats, Ints
 from bayesfleet.inference.elimination import log_sum
 from bayesfleet.inference.engine import Engine
+from bayesfleet.inference.gaps import without_idle_gaps
 from bayesfleet.inference.recipe import Recipe
 from bayesfleet.model import MISSING
 
@@ -41,8 +42,11 @@ class Prediction:
     @cached_property
     def best(self) -> Ints:
         """The likeliest state, the first of equals, or `MISSING` for an impossible row."""
-        first = (self.log_scores >= self._peak - _TIE).argmax(axis=0)
-        return np.where(self.possible, first, MISSING)
+        states = len(self.log_scores)
+        countdown = np.arange(states, 0, -1, dtype=np.int16)[:, None]
+        # Several times quicker than `argmax`, which is slow along a short axis.
+        first = states - ((self.log_scores >= self._peak - _TIE) * countdown).max(axis=0)
+        return np.where(self.possible, first, MISSING).astype(np.int64)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -64,7 +68,10 @@ def predict(engine: Engine, codes: Codes, target: int | None) -> Prediction:
     states = () if target is None else engine.model.variables[target].states
     scores = np.zeros((len(states) or 1, codes.shape[1]))
     if codes.shape[1] and not _solve(engine, target, codes, scores):
-        _solve_in_groups(engine, target, codes, scores)
+        if target is not None:
+            codes = without_idle_gaps(engine, target, codes)
+        if target is None or not _solve(engine, target, codes, scores):
+            _solve_in_groups(engine, target, codes, scores)
     return Prediction(states, np.minimum(scores, 0.0, out=scores))
 
 
@@ -74,7 +81,7 @@ def _solve(engine: Engine, target: int | None, codes: Codes, scores: Floats) -> 
     if target is None and not seen.any():
         return True
     recipe = Recipe(engine, target, seen, missed, codes.shape[1])
-    if not recipe.suits(codes.shape[1]):
+    if not recipe.is_worthwhile():
         return False
     recipe.log_joint(codes, scores)
     return True
