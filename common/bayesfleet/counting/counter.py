@@ -1,12 +1,16 @@
-"""The counts of a model's own families."""
+"""Rows to tallies, weighed and aged as the model says."""
+
+from collections.abc import Iterable
 
 from bayesfleet.counting.families import FamilyCounter
-from bayesfleet.model import Model, Tally
+from bayesfleet.model import Layout, Model, Tally
 from bayesfleet.rows.batch import Batch
 
 
 class Counter:
     """Turns batches into tallies. It holds no counts, so threads may share it.
+
+    It counts the model's own families, unless `layout` has others over the same variables.
 
     >>> import numpy as np
     >>> from bayesfleet.model import Variable
@@ -15,9 +19,12 @@ class Counter:
     [1.0, 2.0]
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, layout: Layout | None = None, threads: int = 1) -> None:
         self._forget = model.forget
-        self._families = FamilyCounter(model.layout)
+        self._families = FamilyCounter(layout or model.layout, threads)
+
+    def total(self, batches: Iterable[Batch]) -> Tally:
+        return sum(map(self.tally, batches), Tally.empty(self._families.layout.size))
 
     def tally(self, batch: Batch) -> Tally:
         """A row with missing values counts in every family that it covers whole."""

@@ -1,5 +1,6 @@
 """Count any families, each by the kernel that suits its size."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -14,8 +15,10 @@ from bayesfleet.model import Layout
 # Bitmaps cost time per cell and histograms per row. These are where they were measured to cross.
 _SLICED_CELLS = 384
 _SLICED_ROWS_PER_CELL = 12
-_CELL_ROWS_PER_THREAD = 1 << 26
+_CELL_ROWS_PER_THREAD = 1 << 29
 _UNWEIGHTED = np.empty(0)
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class FamilyCounter:
@@ -75,7 +78,9 @@ class FamilyCounter:
         if small:
             count_by_bitmaps(flat, stride, rows, families[:small], *self._plan, counts)
         if small < len(families):
-            weights = _UNWEIGHTED if weights is None else np.require(weights, np.float64, "CW")
+            weights = (
+                _UNWEIGHTED if weights is None else np.require(weights, np.float64, ["C", "W"])
+            )
             count_by_histogram(flat, stride, rows, weights, families[small:], *self._plan, counts)
 
 

@@ -49,7 +49,6 @@ class Judge:
         self._score = score
         self._weight = weight
         self.verdicts: dict[Family, Verdict] = {}
-        self.requests = 0
 
     def hear(self, families: Iterable[Family]) -> None:
         """Make sure that `verdicts` has these."""
@@ -64,7 +63,6 @@ class Judge:
 
     def _judge(self, layout: Layout) -> Iterator[Verdict]:
         counts = self._tables(layout)
-        self.requests += 1
         covered = np.add.reduceat(counts, layout.offsets[:-1])
         values = self._scaled(layout, family_scores(layout, counts, self._score), covered)
         gains = parent_gains(layout, counts, self._score)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from bayesfleet import limits
 from bayesfleet.errors import InputError
-from bayesfleet.model.matching import listing
 
 SCORES = ("loglik", "bic", "aic", "k2", "bdeu")
 _PARENTS = 8
@@ -22,7 +21,7 @@ class Score:
 
     def __post_init__(self) -> None:
         if self.name not in SCORES:
-            raise InputError(f"there is no score {self.name!r}; choose from {listing(SCORES)}")
+            raise InputError(f"there is no score {self.name!r}; choose from {', '.join(SCORES)}")
         if not (math.isfinite(self.ess) and 1 / limits.ROW_WEIGHT <= self.ess <= limits.ROW_WEIGHT):
             raise InputError(
                 f"ess must be from {1 / limits.ROW_WEIGHT:g} to {limits.ROW_WEIGHT:g}, "

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from random import Random
 
 from bayesfleet import limits
-from bayesfleet.arrays import Floats
-from bayesfleet.model import Layout, Model
+from bayesfleet.errors import InputError
+from bayesfleet.model import Layout, Model, Tally
 from bayesfleet.structure.constraints import Constraints, named_parents
 from bayesfleet.structure.equivalence import Arc, undecided_arcs
-from bayesfleet.structure.judge import Judge, Tables
+from bayesfleet.structure.judge import Judge
 from bayesfleet.structure.options import SearchOptions
 from bayesfleet.structure.orders import OrderSearch
 from bayesfleet.structure.parents import ParentChooser
@@ -23,32 +23,25 @@ class Structure:
     undecided: tuple[Arc, ...]
     score: float
     tables: int
-    requests: int
-
-    @property
-    def arcs(self) -> list[Arc]:
-        graph = self.model.parents
-        return [(parent, child) for child in graph for parent in graph[child]]
 
 
-def search(
-    model: Model,
-    tables: Tables,
-    weight: float,
-    options: SearchOptions,
-    on_tables: Callable[[int], None] = lambda _: None,
-) -> Structure:
+def search(model: Model, tally: Callable[[Layout], Tally], options: SearchOptions) -> Structure:
     """The best graph found over the model's variables. Its own arcs play no part.
 
-    `weight` is that of all rows, complete or not. The same counts and options give the same graph.
+    `tally` counts a layout's families over all sites, on the same rows at every call. The same
+    counts and options give the same graph.
     """
-
-    def reporting(layout: Layout) -> Floats:
-        on_tables(len(layout.families))
-        return tables(layout)
-
     constraints = Constraints.of(model, options)
-    judge = Judge(reporting, constraints, options.score, weight)
+    everything = tally(Layout(model.layout.cardinalities, ((0,),)))
+    if not everything.weight:
+        raise InputError("there are no rows to learn from")
+    decay = everything.decay(model.forget)
+    judge = Judge(
+        lambda layout: tally(layout).counts * decay,
+        constraints,
+        options.score,
+        everything.weight * decay,
+    )
     random = Random(options.seed)
     orders = OrderSearch(ParentChooser(judge, constraints), constraints.required, random)
 
@@ -68,4 +61,4 @@ def search(
         for parent, child in (*options.require, *(arc[::-1] for arc in options.forbid))
     ]
     undecided = tuple(undecided_arcs(learned.parents, known))
-    return Structure(learned, undecided, best.score, len(judge.verdicts), judge.requests)
+    return Structure(learned, undecided, best.score, len(judge.verdicts))

@@ -1,0 +1,50 @@
+"""Encoded rows, kept at hand to be counted again and again."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesfleet import limits
+from bayesfleet.model import Model
+from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.reading import rebatch
+
+_BLOCK_CODES = 32 * limits.MIB
+
+
+def blocks(batches: Iterable[Batch], model: Model) -> Iterator[Batch]:
+    """The same rows, in batches long enough that the work per family and per call is lost."""
+    return rebatch(batches, min(limits.BATCH_ROWS, _BLOCK_CODES // len(model.variables)))
+
+
+class Holder:
+    """Holds rows in memory up to a budget, and beyond it in temporary files that have no name."""
+
+    def __init__(self, model: Model, budget: int = limits.HELD_ROW_BYTES) -> None:
+        self._model, self._room = model, budget
+
+    def hold(self, batches: Iterable[Batch]) -> list[Batch]:
+        return [
+            replace(
+                block,
+                **{
+                    name: self._keep(array)
+                    for name, array in vars(block).items()
+                    if array is not None
+                },
+            )
+            for block in blocks(batches, self._model)
+        ]
+
+    def _keep(self, array: NDArray[Any]) -> NDArray[Any]:
+        self._room -= array.nbytes
+        if self._room >= 0:
+            return array
+        with tempfile.TemporaryFile() as file:
+            np.ascontiguousarray(array).tofile(file)
+            file.flush()
+            return np.memmap(file, array.dtype, "r", shape=array.shape)
