@@ -1,6 +1,6 @@
 """CSV and TSV below the header. Arrow splits the fields; this keeps track of the lines."""
 
-import re
+from codecs import BOM_UTF8
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from bayesfleet import limits
 from bayesfleet.arrays import Ints
 from bayesfleet.rows import tidying
 from bayesfleet.rows.bad_rows import BadRow
+from bayesfleet.rows.blocks import threads_for
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.header import Header
@@ -60,7 +61,9 @@ class DelimitedParser:
         if len(self._headers_among(block, starts, ends)):
             return None
         try:
-            columns = self._split(block, len(self._header.columns), int((ends - starts).max()))
+            columns = self._split(
+                block, len(self._header.columns), int((ends - starts).max()), False
+            )
         except pa.ArrowInvalid:
             return None
         if len(next(iter(columns.values()))) != len(ends):
@@ -98,7 +101,7 @@ class DelimitedParser:
             for at, start, end, fields, _ in records[records[:, tidying.GOOD] == 0].tolist()
         ]
         at, starts, ends = records[records[:, tidying.GOOD] == 1].T[:3]
-        columns = self._split(tidy[:size], self._named, int((ends - starts).max(initial=0)))
+        columns = self._split(tidy[:size], self._named, int((ends - starts).max(initial=0)), True)
         if len(headers := self._headers_among(block, starts, ends)):
             rows = np.delete(np.arange(len(at)), headers)
             columns = {name: column.take(rows) for name, column in columns.items()}
@@ -107,25 +110,35 @@ class DelimitedParser:
 
     def _headers_among(self, block: bytes, starts: Ints, ends: Ints) -> Ints:
         """The rows that repeat the header, as files joined end to end do."""
-        text = self._header.text
-        if not self._repeats_header or text not in block:
+        if not self._repeats_header:
             return starts[:0]
-        pattern = b"(?:\xef\xbb\xbf)?" + re.escape(text) + b"(?=[\r\n])"
-        return np.flatnonzero(np.isin(starts, [hit.start() for hit in re.finditer(pattern, block)]))
+        data = np.frombuffer(block, np.uint8)
+        starts = starts + len(BOM_UTF8) * (data[starts] == BOM_UTF8[0])
+        rows = np.flatnonzero(ends - starts >= len(self._header.text))
+        for offset, byte in enumerate(self._header.text):
+            rows = rows[data[starts[rows] + offset] == byte]
+            if not len(rows):
+                return rows
+        return rows[np.isin(data[starts[rows] + len(self._header.text)], (_NEWLINE, ord("\r")))]
 
-    def _split(self, text: object, width: int, longest: int) -> dict[str, pa.Array]:
+    def _split(
+        self, text: object, width: int, longest: int, has_quotes: bool
+    ) -> dict[str, pa.Array]:
         buffer = pa.py_buffer(text)
         if not buffer.size:
             return {name: pa.array([], pa.string()) for name in self._positions}
+        threads = threads_for(buffer.size)
         table = pyarrow.csv.read_csv(
             buffer,
             pyarrow.csv.ReadOptions(
                 column_names=[str(position) for position in range(width)],
-                block_size=buffer.size + 1,
-                use_threads=False,
+                block_size=buffer.size // threads + longest + 2,
+                use_threads=threads > 1,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._header.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self._header.delimiter,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
             ),
             self._conversion,
         )

@@ -22,7 +22,7 @@ from bayesfleet.rows.tables import table_chunks
 
 # A batch of this many cells is still in the processor's cache when it is counted.
 _WINDOW_CELLS = 1 << 22
-_WINDOW_STEP = 16_384
+_WINDOW_STEP = 8_192
 _SMALL_INTEGERS = pa.array(range(128))
 _STRING, _INT8, _INT32 = pa.string(), pa.int8(), pa.int32()
 
@@ -202,8 +202,8 @@ def _add_column(recipe: _Recipe, variable: int, column: pa.Array, reader: StateR
             column, kind = indices.cast(_INT32, safe=False), _INT32
         kernel = lookup.translate_narrow if kind == _INT8 else lookup.translate_wide
         recipe.plans[kernel].append(table.plan(variable, column, kind.byte_width))
-    elif kind == _STRING and reader.spellings is not None:
-        table = reader.spellings
+    elif kind == _STRING and (spellings := reader.spellings(len(column))):
+        table = spellings
         recipe.plans[lookup.translate_strings].append(table.plan(variable, column))
     else:
         recipe.ready[variable] = reader.read(column)

@@ -70,9 +70,9 @@ def find_header(text: bytes, wanted: Wanted, source: str, final: bool) -> Header
     if not (is_all or is_sure):
         return None
     positions = wanted.locate(header.cells, source).values()
-    cells = [row.cells[at].strip() for row in below for at in positions if at < len(row.cells)]
+    cells = {row.cells[at] for row in below for at in positions if at < len(row.cells)}
     notation = Notation("," if delimiter == ";" else ".")
-    shown = notation.shown_by(pa.array(set(cells), pa.string()))
+    shown = notation.shown_by(pa.array(map(str.strip, cells), pa.string()))
     if shown.decimal == notation.decimal:
         notation = shown
     elif delimiter == ";":

@@ -14,10 +14,12 @@ from bayesfleet import limits
 from bayesfleet.arrays import Bytes
 from bayesfleet.rows import tidying
 from bayesfleet.rows.bad_rows import BadRow
+from bayesfleet.rows.blocks import threads_for
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.numbers import USUAL, Notation
 
+_GROWTH = 3
 _SPARE_KEYS = 1_000
 
 
@@ -32,13 +34,15 @@ class JsonParser:
     def parse(self, block: bytes, line: int, final: bool) -> tuple[Chunk, int, int]:
         """Whole lines from number `line` on. Also returns how many bytes and lines were used."""
         data = np.frombuffer(block, np.uint8)
-        tidy = np.empty(3 * len(data), np.uint8)
+        tidy = np.empty(_GROWTH * len(data), np.uint8)
         records = np.empty((np.count_nonzero(data <= ord("\r")), tidying.FACTS), np.int64)
         found, size, lines = tidying.tidy_json(data, tidy, records)
         records = records[:found]
         is_good = records[:, tidying.GOOD] == 1
         try:
-            by_key = self._split(tidy[:size])
+            by_key = self._split(
+                tidy[:size], _GROWTH * int(np.diff(records[:, 1:3]).max(initial=0))
+            )
         except pa.ArrowInvalid:
             # Arrow names no culprit, so this one block is read a line at a time.
             objects = [_load(text) for text in tidy[:size].tobytes().splitlines()]
@@ -72,15 +76,18 @@ class JsonParser:
         )
         return chunk, len(block), lines
 
-    def _split(self, text: Bytes) -> dict[str, pa.Array]:
+    def _split(self, text: Bytes, longest: int) -> dict[str, pa.Array]:
         """Raises `ArrowInvalid` at a broken line, and at a key that is new."""
         if not len(text):
             return {}
         if not self.keys:
             self._note(_load(text[: np.argmax(text == ord("\n"))].tobytes()) or ())
+        threads = threads_for(len(text))
         table = pyarrow.json.read_json(
             pa.BufferReader(pa.py_buffer(text)),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            pyarrow.json.ReadOptions(
+                use_threads=threads > 1, block_size=len(text) // threads + longest
+            ),
             pyarrow.json.ParseOptions(
                 pa.schema((key, pa.string()) for key in self.keys),
                 unexpected_field_behavior="error",

@@ -4,6 +4,7 @@ Each takes a plan with a line per column. A plan holds bare addresses, because h
 arrays to compiled code costs more than reading them; its maker keeps the buffers alive.
 """
 
+from array import array
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -22,6 +23,7 @@ Kernel: TypeAlias = Callable[[Ints, int, Codes], None]
 PlanLine: TypeAlias = tuple[int, ...]
 
 _FEW = 8
+_PADDING = np.full(_FEW, BAD, np.int16).tobytes()
 _SPREAD = 0x1E3779B97F4A7C15
 _EMPTY = -1
 
@@ -47,9 +49,8 @@ class IndexTable:
     """The code for each index of a dictionary column."""
 
     def __init__(self, codes: Codes) -> None:
-        self._codes = np.full(max(len(codes), _FEW), BAD, np.int16)
-        self._codes[: len(codes)] = codes
-        self._place = self._codes.ctypes.data, len(codes)
+        self._codes = array("h", codes.astype(np.int16, copy=False).tobytes() + _PADDING)
+        self._place = self._codes.buffer_info()[0], len(codes)
 
     def plan(self, variable: int, column: pa.Array, width: int) -> PlanLine:
         """`column` has indices of `width` bytes, which is 1 or 4."""
@@ -64,13 +65,14 @@ def _translate(indices: Codes, table: Codes, size: int, out: Codes) -> None:
             out[row] = table[index] if index < size else BAD
         return
     # A chain of selects handles a vector of rows at once, where a table lookup cannot.
-    a, b, c, d = table[0], table[1], table[2], table[3]
-    e, f, g, h = table[4], table[5], table[6], table[7]
+    narrow = out.dtype.type
+    a, b, c, d = narrow(table[0]), narrow(table[1]), narrow(table[2]), narrow(table[3])
+    e, f, g, h = narrow(table[4]), narrow(table[5]), narrow(table[6]), narrow(table[7])
     for row in range(len(out)):
         index = indices[row]
         low = (d if index & 1 else c) if index & 2 else (b if index & 1 else a)
         high = (h if index & 1 else g) if index & 2 else (f if index & 1 else e)
-        out[row] = BAD if index & -_FEW else (high if index & 4 else low)
+        out[row] = narrow(BAD) if index & -_FEW else (high if index & 4 else low)
 
 
 @kernel

@@ -79,9 +79,16 @@ def read_chunks(source: Source, wanted: Wanted, *, live: bool = False) -> Iterat
         stream = stack.enter_context(gzip.open(file)) if magic.startswith(_GZIP) else file
         reader = TextReader(name, wanted)
         try:
-            while block := (stream.read1 if live else stream.read)(reader.block_bytes):
-                yield from reader.feed(block)
+            if live:
+                while block := stream.read1(reader.block_bytes):
+                    yield from reader.feed(block)
+                if reader.has_begun:
+                    yield from reader.feed(b"", final=True)
+                return
+            while True:
+                block, is_last = stream.read(reader.block_bytes), not stream.peek(1)
+                yield from reader.feed(block, final=is_last)
+                if is_last:
+                    return
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{name} is cut short or damaged: {error}") from None
-        if reader.has_begun or not live:
-            yield from reader.feed(b"", final=True)

@@ -19,6 +19,7 @@ from bayesfleet.rows.numbers import Notation, parse_numbers, why_not_a_number
 
 _REMEMBERED = 65_536
 _SPELLINGS = 1_024
+_WORTH_A_TABLE = 2_500
 _FEW_CUTS = 24
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?[0-9][0-9.,eE+-]*")
 
@@ -30,15 +31,38 @@ class StateReader:
         self.variable = variable
         self._missing = missing
         self._notation = notation
-        self._known: dict[str | None, int] = {None: MISSING}
+        self._known: dict[str | None, int] = {
+            state: code for code, state in enumerate(variable.states)
+        }
+        self._known[None] = MISSING
         self._dictionary: tuple[pa.Array, IndexTable] | None = None
-        self.spellings: SpellingTable | None = None
-        """None until strings have been read, and when they are too many or too long to list."""
+        self._spellings: SpellingTable | None = None
+        self._listed = 0
+        self._strings_read = 0
 
     def table(self, dictionary: pa.Array) -> IndexTable:
         if self._dictionary is None or not dictionary.equals(self._dictionary[0]):
             self._dictionary = dictionary, IndexTable(self._read_distinct(dictionary))
         return self._dictionary[1]
+
+    def spellings(self, rows: int) -> SpellingTable | None:
+        """The table for the next `rows` strings, unless they are too varied or too long for one.
+
+        A small input does without, which spares it the loading of a kernel.
+        """
+        self._strings_read += rows
+        if self.variable.cuts is not None or self._strings_read < _WORTH_A_TABLE:
+            return None
+        if self._listed != len(self._known):
+            self._state("")  # What lies under a null.
+            self._spellings, self._listed = None, len(self._known)
+            if self._listed <= _SPELLINGS:
+                codes = {
+                    text.encode(): code for text, code in self._known.items() if text is not None
+                }
+                if max(map(len, codes)) <= LONGEST_SPELLING:
+                    self._spellings = SpellingTable(codes)
+        return self._spellings
 
     def read(self, values: pa.Array) -> Codes:
         if self.variable.cuts is not None:
@@ -47,8 +71,6 @@ class StateReader:
             values = as_text(values)
         distinct = values.dictionary_encode(null_encoding="encode")
         codes: Codes = self._read_distinct(distinct.dictionary)[distinct.indices.to_numpy()]
-        if values.type == pa.string():
-            self._list_spellings()
         return codes
 
     def why_bad(self, text: str) -> str:
@@ -57,14 +79,6 @@ class StateReader:
         except InputError as error:
             return str(error)
         return why_not_a_number(text)
-
-    def _list_spellings(self) -> None:
-        self.spellings = None
-        if len(self._known) <= _SPELLINGS:
-            codes = {text.encode(): code for text, code in self._known.items() if text is not None}
-            codes[b""] = self._state("")  # What lies under a null.
-            if max(map(len, codes)) <= LONGEST_SPELLING:
-                self.spellings = SpellingTable(codes)
 
     def _read_distinct(self, values: pa.Array) -> Codes:
         if self.variable.cuts is not None:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from bayesfleet import limits
 from bayesfleet.errors import InputError
+from bayesfleet.rows.blocks import block_bytes
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.decoding import Transcoder
@@ -13,9 +14,6 @@ from bayesfleet.rows.header import find_header
 from bayesfleet.rows.json_lines import JsonParser
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
-_BLOCK_BYTES = 2 * limits.MIB
-_BLOCK_BYTES_PER_COLUMN = 24_000
-_LARGEST_BLOCK = 16 * limits.MIB
 
 
 class TextReader:
@@ -36,9 +34,8 @@ class TextReader:
 
     @property
     def block_bytes(self) -> int:
-        """How much to feed at once, so that the cost per column and chunk stays small."""
-        wide = len(self._wanted.names) * _BLOCK_BYTES_PER_COLUMN
-        return min(max(_BLOCK_BYTES, wide), _LARGEST_BLOCK)
+        """How much to feed at once."""
+        return block_bytes(len(self._wanted.names))
 
     @property
     def has_begun(self) -> bool:

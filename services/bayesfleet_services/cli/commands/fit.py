@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bayesfleet.errors import InputError
+from bayesfleet_services.cli.guards import refuse_overwriting
 from bayesfleet_services.cli.options import PATH, json_option
 from bayesfleet_services.cli.output import print_json, progress, say
 
@@ -42,9 +43,11 @@ def command(
         raise InputError("--as-new and --replace go with --update")
     mode: Mode = "as-new" if as_new else "replace" if replace else None
     in_place = update and out.suffix.lower() == ".json"
-    _check_unharmed("--out", out, files if in_place else [model_file, *files])
+    refuse_overwriting(out, *files, None if in_place else model_file)
     if skip_bad is not None:
-        _check_unharmed("--skip-bad", skip_bad, [model_file, *files, out])
+        refuse_overwriting(skip_bad, model_file, *files)
+        if skip_bad.resolve() == out.resolve():
+            raise InputError("--skip-bad and --out must name different files")
 
     from bayesfleet.fitting import Fitter, distinct
     from bayesfleet.formats import check_writable, load_model, read_network, write_network
@@ -88,9 +91,3 @@ def command(
 
 def _rows(count: int, kind: str) -> str:
     return " ".join(filter(None, [f"{count:,}", kind, "row" if count == 1 else "rows"]))
-
-
-def _check_unharmed(flag: str, output: Path, others: Sequence[Path]) -> None:
-    for other in others:
-        if output.resolve() == other.resolve():
-            raise InputError(f"{flag} would write over {other}; choose another name")

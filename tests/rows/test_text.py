@@ -1,0 +1,237 @@
+"""CSV and JSON Lines as people save them, and as they break."""
+
+import csv
+import gzip
+import io
+import json
+import random
+
+import pytest
+
+from bayesfleet import InputError, limits
+from bayesfleet.model import Model, Variable
+from bayesfleet.rows import Encoder, read_evidence, read_text_columns
+from bayesfleet.rows.text import TextReader
+from tests.rows.support import CROPS, NOW, rows
+
+CLEAN = 'field,rain,grade\nnorth,0.3,1\n"Orléans, FR",2.49,2.5\nsouth,,2\n'
+SEMICOLONS = "Field; RAIN ;grade\r\nNorth;0,3;1,0\r\nOrléans, FR;2,49;2,5\r\n south ;NA;2\r\n"
+JSON = (
+    '{"field": "north", "rain": 0.3, "grade": 1.0, "tags": [1, {"a": "\\"}"}]}\n\n'
+    '{"grade": "2.5", "Rain": "2.49", "field": "Orl\\u00e9ans, FR", "tags": true}\n'
+    '{"field": "south", "grade": 2, "rain": NaN}'
+)
+EXPECTED = [[0, 1, 0], [2, 1, 2], [1, -1, 1]]
+HEADER, _, BODY = CLEAN.partition("\n")
+SPELLINGS = {
+    "clean": CLEAN,
+    "no last line end": CLEAN.rstrip(),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "bars": SEMICOLONS.replace(";", "|"),
+    "byte-order mark": SEMICOLONS.encode("utf-8-sig"),
+    "UTF-16": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "UTF-16, big end": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "cp1252": SEMICOLONS.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in two members": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+    "title": "Crops, by field;;\r\n;;\r\n" + SEMICOLONS,
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "blank rows": "\n" + CLEAN.replace("\n", '\n\n  \n,,\n"","",""\n'),
+    "spaces before quotes": 'id, "field", rain, grade\n1, north, 0.3, 1\n'
+    '2, "Orléans, FR", 2.49, 2.5\n3, south, , 2\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "trailing separator in the header": HEADER + ",\n" + BODY,
+    "quoted line ends": 'note,field,rain,grade\n"a\n""b""\r\n",north,"0,3",1\n'
+    '5" pipe,"Orléans, FR",2.49,2.5\n,south,,2\n',
+    "files joined": CLEAN.replace("south", f"\ufeff{HEADER}\nsouth"),
+    "JSON": JSON,
+    "JSON from Windows": JSON.replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_rows(saved, spelling):
+    assert rows(saved(SPELLINGS[spelling])) == EXPECTED
+
+
+@pytest.mark.parametrize("spelling", [name for name in SPELLINGS if "gzip" not in name])
+def test_a_byte_at_a_time_gives_the_same_rows(spelling):
+    content = SPELLINGS[spelling]
+    content = content.encode() if isinstance(content, str) else content
+    encoder = Encoder(CROPS)
+    reader = TextReader("rows", encoder.wanted)
+    chunks = [chunk for byte in content for chunk in reader.feed(bytes([byte]))]
+    chunks += reader.feed(b"", final=True)
+    batches = [batch for chunk in chunks for batch in encoder.batches(chunk, NOW)]
+    assert [row for batch in batches for row in batch.codes.T.tolist()] == EXPECTED
+
+
+@pytest.mark.parametrize("spelling", ["clean", "title", "sep line", "tabs", "blank rows", "cp1252"])
+def test_the_header_is_found_without_a_model(saved, spelling):
+    parts = [part.columns for part in read_text_columns(saved(SPELLINGS[spelling]))]
+    assert [name.lower() for name in parts[0].schema.names] == ["field", "rain", "grade"]
+    assert sum(map(len, parts)) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\n" + CLEAN + "\neast,1,1\n", "line 8, column 'field': 'east' is not one of"),
+        ('n,field,rain,grade\n"a\nb",north,1,1\nc,north,wet,1\n', "line 4, column 'rain': 'wet'"),
+        (CLEAN + "north,inf,1\n", "line 5, column 'rain': 'inf' is not a number"),
+        (CLEAN + 'north,"1,234",1\n'.replace("1,234", "1,2,3"), "'1,2,3' is not a number"),
+        ('field,rain,grade\nnorth,"1,234",1\n', "line 2, column 'rain': '1,234' is ambiguous"),
+        ("field;rain;grade\nnorth;1.234;1\n", "line 2, column 'rain': '1.234' is ambiguous"),
+        ('field,rain,grade\nnorth,"2,5",1\nnorth,1.234,1\n', "line 3.*'1.234' is ambiguous"),
+        (CLEAN + "north,1", "line 5: the row has 2 fields and the header 3"),
+        (CLEAN + "north,2,5,\n", "line 5: the row has 4 fields"),
+        (CLEAN + 'north,1,"1', "line 5: a quote is opened and not closed"),
+        ('field,rain,grade,n\nnorth,1,1,"a\nsouth,1,1,"b"\n', "line 2: a quote is opened"),
+        ("field,grade\nnorth,1\n", "no column 'rain'; it has 'field', 'grade'"),
+        ("field,rain,grade,rain\n", "columns 2 and 4 are both 'rain'"),
+        ("field,Rain,grade,RAIN\n", "columns 2 and 4 are both 'rain'"),
+        ("", "is empty"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut short or damaged"),
+        (CLEAN.encode("utf-16")[:-1], "line 4: the text is cut short"),
+        (b"PK\x03\x04....", "save the sheet as CSV"),
+        (b"PAR1\x15\x04 and no more", "cut short or damaged"),
+        (bytes(range(256)) * 4, "is not CSV"),
+        (JSON + '\n{"field": "no', "line 5: this is not one whole JSON object: it is cut short"),
+        (JSON + '\n{"field": north}', "line 5: this is not one whole JSON object"),
+        (JSON + '\n{"rain": 1} {"rain": 2}', "line 5: this is not one whole JSON object"),
+        (JSON + '\n{"rain": 1, "rain": 2}', "line 5.*the key 'rain' twice"),
+        (JSON + '\n{"field": "\\ud800"}', "line 5"),
+        (JSON + '\n{"rain": [1]}', "line 5, column 'rain'"),
+        (JSON + '\n{"x": ' + "[" * 100_000, "line 5"),
+        ('[\n {"field": "north"}\n]', "one JSON array"),
+        ('{"feild": "north", "rain": 1}', "no record has the key 'field', but there is 'feild'"),
+        ('{"a": 1}', "no column 'field'"),
+    ],
+    ids=lambda value: repr(value)[-40:],
+)
+def test_a_broken_file_is_refused_by_place_and_cause(saved, content, message):
+    with pytest.raises(InputError, match=f"rows.csv.*{message}"):
+        rows(saved(content))
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "values", "bins"),
+    [
+        (";", ["1.234,5", "1.234", "1,234", "-0,5"], [3, 3, 1, 0]),
+        (",", ['"1,234.5"', '"1,234"', "1.234", "3e-1"], [3, 3, 1, 1]),
+        (";", ["1,234", "12"], [1, 2]),
+        (";", ["1.234", "2.5"], [1, 2]),
+        ("\t", ["1,234", "2,5"], [1, 2]),
+        (",", ["1 234", "1'234.5", '"12,34,567"', "−1", " +2.5 ", ".3"], [3, 3, 3, 0, 2, 1]),
+    ],
+)
+def test_marks_in_numbers(saved, delimiter, values, bins):
+    lines = [("field", "rain", "grade"), *(("north", value, "1") for value in values)]
+    assert [row[1] for row in rows(saved("\n".join(map(delimiter.join, lines))))] == bins
+
+
+def test_the_exact_column_wins_and_extra_columns_may_repeat(saved):
+    assert rows(saved("x,Rain,field,x,rain,grade\na,9,north,b,0,2\n")) == [[0, 0, 1]]
+
+
+def test_a_row_that_reads_like_the_header_counts_when_it_can_be_data(saved):
+    model = Model((Variable("a", ("a", "b")), Variable("b", ("a", "b"))))
+    assert rows(saved("a,b\na,b\n"), model) == [[0, 1]]
+
+
+def test_json_values_stay_as_typed(saved):
+    model = Model((Variable("v", ("1.1", "1.10", "True", "12345678901234567891", "2024-01-01")),))
+    values = ["1.10", "1.1", "true", "12345678901234567891", '"2024-01-01"', "null"]
+    path = saved("".join(f'{{"v": {value}}}\n' for value in values) + "{}")
+    assert rows(path, model) == [[1], [0], [2], [3], [4], [-1], [-1]]
+
+
+def test_a_json_key_may_be_absent_throughout(saved):
+    assert rows(saved('{"field": "south", "id": 1}')) == [[1, -1, -1]]
+
+
+def test_an_accent_far_into_a_windows_file(saved):
+    content = "field;rain;grade\n" + "north;1;1\n" * 500_000 + "Orléans, FR;1;1\n"
+    assert rows(saved(content.encode("cp1252")))[-1] == [2, 1, 0]
+
+
+def test_an_endless_line_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 1_000)
+    reader = TextReader("rows", Encoder(CROPS).wanted)
+    with pytest.raises(InputError, match="line 5: the line is longer"):
+        list(reader.feed(CLEAN.encode() + b"x" * 2_000))
+
+
+def test_evidence_needs_no_full_row(saved):
+    path = saved("ID,Field,grade\n007,north,unknown\n008,east,1\n009,south,2\n")
+    bad = []
+    parts = list(
+        read_evidence(path, CROPS, target="grade", keep=["id", "FIELD"], on_bad=bad.append)
+    )
+    assert parts[0].absent == ("rain",)
+    assert parts[0].batch.codes.T.tolist() == [[0, -1, -1], [1, -1, 1]]
+    assert parts[0].kept.to_pydict() == {"id": ["007", "009"], "FIELD": ["north", "south"]}
+    assert [each.position for each in bad] == [3]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_files_in_random_pieces_give_their_rows_and_lines(seed):
+    draw = random.Random(seed)
+    alphabet = 'ab ,;\t"\né{}\\:' if seed % 4 else "abc"
+    texts = ("s" + "".join(draw.choices(alphabet, k=draw.randrange(20))) + "s" for _ in range(12))
+    states = tuple(dict.fromkeys(texts))
+    model = Model((Variable("x", states), Variable("y", states)))
+    is_json, ending = seed % 3 == 0, draw.choice(["\n", "\r\n"])
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=draw.choice(",;\t"), lineterminator="\r\n")
+    if not is_json:
+        writer.writerow(["y", "note", "x"])
+    good, bad_lines = [], []
+    for _ in range(300):
+        x, y = (draw.randrange(-1, len(states)) for _ in "xy")
+        cells = [(*states, "")[y], draw.choice(states), (*states, "")[x]]
+        if draw.random() < 0.05:
+            cells[0] = "wrong"
+            bad_lines.append(text.getvalue().count("\n") + 1)
+        else:
+            good.append([x, y])
+        if is_json:
+            text.write(json.dumps(dict(zip(["y", "note", "x"], cells, strict=True))) + ending)
+        else:
+            writer.writerow(cells)
+        text.write(ending * (draw.random() < 0.02))
+
+    encoder, data, chunks, bad = Encoder(model), text.getvalue().encode(), [], []
+    reader = TextReader("rows", encoder.wanted)
+    while data:
+        size = draw.randrange(1, 1_500)
+        chunks += reader.feed(data[:size], final=size >= len(data))
+        data = data[size:]
+    batches = [batch for chunk in chunks for batch in encoder.batches(chunk, NOW, bad.append)]
+    assert [row for batch in batches for row in batch.codes.T.tolist()] == good
+    assert [each.position for each in bad] == bad_lines
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_files_give_rows_or_a_clear_error(saved, seed):
+    draw = random.Random(seed)
+    for _ in range(250):
+        content = draw.choice(list(SPELLINGS.values()))
+        data = bytearray(content.encode() if isinstance(content, str) else content)
+        for _ in range(draw.randrange(1, 5)):
+            at = draw.randrange(len(data) + 1)
+            data[at : at + draw.randrange(3)] = draw.choices(
+                b'",;\r\n\\{}[]: 0\0\xe9', k=draw.randrange(3)
+            )
+        path = saved(bytes(data))
+        try:
+            found = rows(path, on_bad=str)
+            list(read_text_columns(path))
+        except InputError as error:
+            assert "rows.csv" in str(error)
+        else:
+            assert all(-1 <= code <= 3 for row in found for code in row)
