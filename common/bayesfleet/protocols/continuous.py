@@ -38,7 +38,7 @@ class ContinuousSite(Site):
         growth = self._counters.of(tally) - self._sent
         # A hair inside the bound, in case the hub's processor rounds the shares another way.
         due = growth > _INSIDE * self._counters.errors * self._sent
-        if not (values := np.count_nonzero(due)):
+        if not (values := int(np.count_nonzero(due))):
             return None
         growth *= due
         payload = encode_changes(growth, self._sent)

@@ -43,7 +43,7 @@ class DeterministicSite(Site):
         self._counts = self._counters.of(tally)
         drift = self._counts - self._sent
         due = drift > self._thresholds
-        if not (values := np.count_nonzero(due)):
+        if not (values := int(np.count_nonzero(due))):
             return None
         drift *= due
         payload = _INCREMENT + encode_changes(drift, self._sent)
@@ -192,6 +192,6 @@ class DeterministicHub(PoolingHub[_Member]):
         return directives + self._poll(np.flatnonzero(self._thresholds < earlier), earlier)
 
     def _update(self, sites: Collection[str], new: Floats, old: Floats) -> list[Directive]:
-        if not (values := np.count_nonzero(new != old)):
+        if not (values := int(np.count_nonzero(new != old))):
             return []
         return self._send(sites, _UPDATE + encode_changes(new - old, old), values)

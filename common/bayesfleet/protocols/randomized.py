@@ -62,7 +62,8 @@ class _Sampled:
         self.levels[cells] = levels
 
     def estimate(self) -> Floats:
-        return self.base + self.samples + (np.exp2(self.levels) - 1) * (self.samples > 0)
+        unseen: Floats = (np.exp2(self.levels) - 1) * (self.samples > 0)
+        return self.base + self.samples + unseen
 
 
 class RandomizedSite(Site):
@@ -86,7 +87,7 @@ class RandomizedSite(Site):
             return None
         state.samples += steps
         state.doubled += doubles
-        self.updates += np.count_nonzero(changes != 0)
+        self.updates += int(np.count_nonzero(changes != 0))
         return (_SAMPLES_AND_DOUBLES if with_doubles else _SAMPLES) + body
 
     def receive(self, payload: bytes) -> bytes | None:

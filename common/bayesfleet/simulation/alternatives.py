@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from bayesfleet.fleet.terms import Terms
 from bayesfleet.model import Model, Tally
-from bayesfleet.protocols import exact
-from bayesfleet.protocols.base import Hub, Site
-from bayesfleet.protocols.settings import Settings
+from bayesfleet.protocols.base import Site
 from bayesfleet.rows.batch import Batch
 
 
@@ -27,23 +26,20 @@ class RowPacker:
         codes = batch.codes[variables] + incomplete
         planes = codes >> bits.astype(codes.dtype)[:, np.newaxis] & 1
         numbers = [column for column in (batch.weights, batch.times) if column is not None]
-        plain = b"".join(part.tobytes() for part in (np.packbits(planes), *numbers))
+        plain = np.packbits(planes).tobytes() + np.array(numbers).tobytes()
         squeezed: bytes = self._codec.compress(plain, asbytes=True)
         flags = incomplete + 2 * (len(squeezed) < len(plain))
         return bytes([flags]) + min(plain, squeezed, key=len)
 
 
 @dataclass(frozen=True)
-class Periodic:
-    """The `exact` protocol, shown only every `period`-th batch of each site. It has no bound."""
+class Periodic(Terms):
+    """Terms under which a site's protocol sees only every `period`-th batch. There is no bound."""
 
-    period: int
+    period: int = 1
 
-    def make_hub(self, model: Model, settings: Settings) -> Hub:
-        return exact.make_hub(model, settings)
-
-    def make_site(self, model: Model, settings: Settings, name: str, tally: Tally) -> Site:
-        return _PeriodicSite(exact.make_site(model, settings, name, tally), self.period)
+    def make_site(self, name: str, tally: Tally) -> Site:
+        return _PeriodicSite(super().make_site(name, tally), self.period)
 
 
 class _PeriodicSite(Site):

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
+from bayesfleet.fleet.terms import Terms
 from bayesfleet.fleet.wire import FRAMING_BYTES, directive_bytes, report_bytes
-from bayesfleet.model import Model, Tally
+from bayesfleet.model import Tally
 from bayesfleet.protocols.base import Directive, Site
 from bayesfleet.protocols.coding.counts import encode_counts
-from bayesfleet.protocols.registry import Implementation, implementation
-from bayesfleet.protocols.settings import Settings
 
 Report: TypeAlias = tuple[str, bytes]
 
@@ -52,20 +51,12 @@ class Links:
     `changed` gathers the sites whose `covered` counts or estimate may have moved.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        settings: Settings,
-        sites: int,
-        delay: int = 0,
-        protocol: Implementation | None = None,
-    ) -> None:
-        self._model, self._settings, self._delay = model, settings, delay
-        self._protocol = protocol or implementation(settings)
-        self.hub = self._protocol.make_hub(model, settings)
+    def __init__(self, terms: Terms, sites: int, delay: int = 0) -> None:
+        self._terms, self._delay = terms, delay
+        self.hub = terms.make_hub()
         self.traffic = Traffic()
         self.names = [f"site-{number}" for number in range(sites)]
-        self.covered = dict.fromkeys(self.names, Tally.empty(model.layout.size))
+        self.covered = dict.fromkeys(self.names, Tally.empty(terms.model.layout.size))
         self.changed: set[str] = set()
         self._taken = dict(self.covered)
         self._last_reports = dict.fromkeys(self.names, (0, 0))
@@ -81,7 +72,7 @@ class Links:
     @property
     def updates(self) -> int:
         live = sum(site.updates for site in self._sites.values())
-        return int(self._earlier_updates + live + self.hub.updates)
+        return self._earlier_updates + live + self.hub.updates
 
     def observe(self, name: str, tally: Tally) -> None:
         """A site has these totals after a batch. Then one tick passes."""
@@ -110,7 +101,7 @@ class Links:
             self._deliver()
 
     def _join(self, name: str, tally: Tally) -> None:
-        self._sites[name] = self._protocol.make_site(self._model, self._settings, name, tally)
+        self._sites[name] = self._terms.make_site(name, tally)
         self._down.append((self._now + self._delay, self.hub.join(name, tally)))
         self.covered[name] = tally
         self.changed.add(name)

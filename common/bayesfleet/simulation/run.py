@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from bayesfleet.arrays import Floats
 from bayesfleet.counting import Counter
 from bayesfleet.errors import InputError
-from bayesfleet.model import Tally
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.model import Model, Tally
 from bayesfleet.protocols.registry import PROTOCOLS
 from bayesfleet.protocols.settings import Settings
 from bayesfleet.rows.batch import Batch
@@ -53,9 +55,11 @@ def simulate(
     counter = Counter(model)
     tallies = [Tally.empty(model.layout.size)] * workload.sites
     counting = 0.0
+    # Loading or compiling kernels is no part of the throughput.
+    for _, batch in islice(workload.arrivals(), 1):
+        for settings in protocols.values():
+            Links(_terms(model, settings), 1).observe("site-0", counter.tally(batch))
     for site, batch in workload.arrivals():
-        if not tallies[site].rows:
-            counter.tally(batch)  # Loading kernels is not part of the throughput.
         start = clock()
         tallies[site] += counter.tally(batch)
         counting += clock() - start
@@ -73,6 +77,19 @@ def by_name(settings: Settings, *names: str) -> dict[str, Settings]:
     return {name: replace(settings, protocol=name) for name in names}
 
 
+def _terms(model: Model, settings: Settings) -> Terms:
+    name = settings.protocol
+    if name in PROTOCOLS:
+        return Terms(model, settings)
+    if name == ROWS:
+        # A hub that gets the rows knows what `exact` would tell it, so only the cost differs.
+        return Terms(model, Settings("exact"))
+    if periodic := _PERIODIC.fullmatch(name):
+        return Periodic(model, Settings("exact"), period=int(periodic[1]))
+    choices = ", ".join([*PROTOCOLS, ROWS, "every-M"])
+    raise InputError(f"there is no protocol {name!r}; choose from {choices}")
+
+
 class _Trial:
     def __init__(
         self,
@@ -83,16 +100,10 @@ class _Trial:
         assignments: Assignments,
     ) -> None:
         self._workload, self._label, self._assignments = workload, label, assignments
-        model, name = workload.reference.model, settings.protocol
-        periodic = _PERIODIC.fullmatch(name)
-        if not (periodic or name == ROWS or name in PROTOCOLS):
-            choices = ", ".join([*PROTOCOLS, ROWS, "every-M"])
-            raise InputError(f"there is no protocol {name!r}; choose from {choices}")
-        # A hub that gets the rows knows what `exact` would tell it, so only the cost differs.
-        self._packer = RowPacker(model) if name == ROWS else None
+        model = workload.reference.model
+        self._packer = RowPacker(model) if settings.protocol == ROWS else None
         self._row_traffic, self._values = Traffic(), 0
-        stand_in = Periodic(int(periodic[1])) if periodic else Periodic(1) if self._packer else None
-        self._links = Links(model, settings, workload.sites, delay, stand_in)
+        self._links = Links(_terms(model, settings), workload.sites, delay)
         self.meter = ErrorMeter(self._links, workload.reference, assignments)
         self.seconds = 0.0
 

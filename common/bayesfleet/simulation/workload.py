@@ -12,12 +12,14 @@ from bayesfleet.counting import Counter
 from bayesfleet.errors import InputError
 from bayesfleet.model import FittedModel, Model, Tally
 from bayesfleet.rows.batch import Batch
+from bayesfleet.rows.reading import rebatch
 from bayesfleet.sampling import sample
 
 Arrivals: TypeAlias = Iterator[tuple[int, Batch]]
 Source: TypeAlias = Callable[[], Iterable[Batch]]
 """Gives the same rows each time that it is called."""
 
+_BLOCK_ROWS, _BLOCK_CODES = 1 << 16, 1 << 25
 _DRIFT_STAGES = 20
 _STEEPEST_SKEW = 10
 
@@ -57,14 +59,16 @@ def sampled(
     if not 0 <= drift <= 1:
         raise InputError(f"the drift must be from 0 to 1, not {drift:g}")
 
+    block = min(_BLOCK_CODES // len(network.model.variables), _BLOCK_ROWS)
+
     def draw() -> Iterator[Batch]:
         if not drift:
-            yield from sample(network, rows, seed)
+            yield from sample(network, rows, seed, block)
             return
         for stage in range(_DRIFT_STAGES):
             count = (stage + 1) * rows // _DRIFT_STAGES - stage * rows // _DRIFT_STAGES
             moved = _drifted(network, drift * stage / (_DRIFT_STAGES - 1))
-            yield from sample(moved, count, seed * _DRIFT_STAGES + stage)
+            yield from sample(moved, count, seed * _DRIFT_STAGES + stage, block)
 
     truth = _drifted(network, drift)
     return Workload(truth, True, rows, sites, lambda: deal(rebatch(draw(), batch), sites, skew))
@@ -91,20 +95,6 @@ def recorded(
         return ((site, rows) for _, site, rows in heapq.merge(*map(timeline, range(sites))))
 
     return Workload(FittedModel.from_tally(model, pooled), False, pooled.rows, sites, arrivals)
-
-
-def rebatch(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """The same rows, `size` at a time."""
-    rest: list[Batch] = []
-    for batch in batches:
-        rest.append(batch)
-        if sum(map(len, rest)) >= size:
-            rows = Batch.join(rest)
-            whole = len(rows) - len(rows) % size
-            yield from (rows[start : start + size] for start in range(0, whole, size))
-            rest = [rows[whole:]]
-    if sum(map(len, rest)):
-        yield Batch.join(rest)
 
 
 def deal(batches: Iterable[Batch], sites: int, skew: float = 0.0) -> Arrivals:

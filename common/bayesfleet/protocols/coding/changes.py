@@ -1,4 +1,4 @@
-"""Changes to an array that both ends hold, without loss. What they hold hints at each one's size."""
+"""Changes to an array that both ends hold, without loss. What is held hints at their size."""
 
 import numpy as np
 
@@ -61,8 +61,8 @@ def _code_changes(
 ) -> int:
     """Say how many cells changed, or -1 on reading nonsense. Few are found by their gaps."""
     coder = (registers, buffer, odds)  # Numba takes three arrays far faster than a tuple of them.
-    count, whole = 0, True
-    if is_writing(coder):
+    writing, count, whole = is_writing(coder), 0, True
+    if writing:
         for change in changes:
             count += change != 0
             whole &= change == np.floor(change) and abs(change) <= LARGEST_WHOLE
@@ -73,7 +73,7 @@ def _code_changes(
     for _ in range(remaining):
         if sparse:
             gap = 0
-            while is_writing(coder) and changes[cell + gap] == 0:
+            while writing and changes[cell + gap] == 0:
                 gap += 1
             cell += code_natural(coder, _GAP_SLOT, gap)
             if cell >= len(changes):

@@ -166,6 +166,6 @@ class GeometricHub(PoolingHub[_Member]):
 
     def _announce(self, sites: list[str], header: bytes, held: Floats) -> list[Directive]:
         changes = self._levels - held
-        values = np.count_nonzero(changes != 0)
+        values = int(np.count_nonzero(changes != 0))
         body = encode_changes(changes, held) if values else b""
         return self._send(sites, header + body, 1 + values)

@@ -64,5 +64,5 @@ class GeometricSite(Site):
         drift, self._drift, self._load = self._drift, None, 0
         payload = kind + encode_changes(drift, self._sent)
         self._sent = self._sent + drift
-        self.updates += np.count_nonzero(drift != 0)
+        self.updates += int(np.count_nonzero(drift != 0))
         return payload

@@ -1,4 +1,4 @@
-"""FGM over a sketch of the counts. A sketch's error follows the largest counts, not each one's own."""
+"""FGM over a sketch of the counts, whose error follows the largest counts, not each one's own."""
 
 import math
 from abc import abstractmethod
