@@ -13,6 +13,10 @@ class UnreachableError(BayesfleetError):
     """A service did not answer."""
 
 
+class BusyError(BayesfleetError):
+    """A service is at one of its limits. The same request may succeed later."""
+
+
 class DeniedError(BayesfleetError):
     """A credential is absent, invalid, or not good for this request."""
 

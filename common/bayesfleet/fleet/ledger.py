@@ -33,12 +33,12 @@ class Entries:
     """A ledger's contents, or what changed in them.
 
     `loose` has the rows that belong to no replaceable file. `senders` gives each one's last batch
-    number, least recent first; 0 means forgotten. `runs` gives the position where each run ended.
+    number, least recent first. `runs` gives the position where each run ended. None removes.
     """
 
     loose: Tally | None = None
-    files: dict[str, CountedFile] = field(default_factory=dict)
-    senders: dict[str, int] = field(default_factory=dict)
+    files: dict[str, CountedFile | None] = field(default_factory=dict)
+    senders: dict[str, int | None] = field(default_factory=dict)
     runs: dict[bytes, int] = field(default_factory=dict)
 
 
@@ -47,8 +47,8 @@ class Ledger:
 
     def __init__(self, stored: Entries, cells: int, run: bytes) -> None:
         self._loose = stored.loose or Tally.empty(cells)
-        self._files = dict(stored.files)
-        self._senders = dict(stored.senders)
+        self._files = {path: record for path, record in stored.files.items() if record}
+        self._senders = {sender: last for sender, last in stored.senders.items() if last}
         self._runs = {**stored.runs, run: max(stored.runs.values(), default=0)}
         self._changes = Entries(runs={run: self._runs[run]})
         self.progress = Progress(self._sum(), Mark(run, self._runs[run]))
@@ -110,9 +110,12 @@ class Ledger:
 
     def _advance(self, step: FileStep, tally: Tally) -> None:
         empty = CountedFile(step.path, 0, EMPTY, Tally.empty(len(tally.counts)))
-        record = self._files.get(step.path, empty)
-        if record.digest != step.before:
+        record = self._files.get(step.moved_from or step.path, empty)
+        is_taken = step.moved_from and self._files.get(step.path, empty).rows
+        if record.digest != step.before or is_taken:
             raise ConflictError(f"another sender has counted part of {step.path}; send it again")
+        if step.moved_from and step.restart:
+            raise ConflictError(f"{step.path} cannot both move and start afresh")
         if step.restart == RESTART_REPLACE:
             if record.tally is None:
                 raise ConflictError(f"{step.path} is one of too many files to be replaced")
@@ -127,6 +130,8 @@ class Ledger:
             record = replace(empty, tally=None)
         if record.tally is None:
             self._loosen(tally)
+        if self._files.pop(step.moved_from, None):
+            self._changes.files[step.moved_from] = None
         kept = None if record.tally is None else record.tally + tally
         self._record(CountedFile(step.path, record.rows + tally.rows, step.after, kept))
 
@@ -136,4 +141,4 @@ class Ledger:
         if len(self._senders) > limits.REMEMBERED_SENDERS:
             oldest = next(iter(self._senders))
             del self._senders[oldest]
-            self._changes.senders[oldest] = 0
+            self._changes.senders[oldest] = None

@@ -53,5 +53,15 @@ class Terms:
     def make_hub(self) -> Hub:
         return implementation(self.settings).make_hub(self.model, self._for_counts)
 
+    def warm_up(self) -> None:
+        """Have the protocol's kernels compiled or loaded, which would stall an event loop."""
+        empty = Tally.empty(self.model.layout.size)
+        wire.read_counts(wire.counts_message(empty), self.model)
+        hub = self.make_hub()
+        hub.join("", empty)
+        report = self.make_site("", empty).observe(Tally(empty.counts + 1, 1, 1.0))
+        if report is not None and hub.one_way:
+            hub.receive("", report)
+
     def make_site(self, name: str, tally: Tally) -> Site:
         return implementation(self.settings).make_site(self.model, self._for_counts, name, tally)

@@ -78,7 +78,7 @@ class Ladders:
 
     def shifts(self, site: str) -> Floats:
         noise = hashlib.shake_128(f"{self.settings.seed}/{site}".encode())
-        return np.frombuffer(noise.digest(4 * len(self.spacings)), "<u4") / 2.0**32
+        return np.frombuffer(noise.digest(4 * len(self.spacings)), "<u4").astype(np.float64) / 2**32
 
 
 class Dithered(Mirror):

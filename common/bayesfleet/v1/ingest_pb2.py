@@ -25,29 +25,29 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61yesfleet/v1/ingest.proto\x12\rbayesfleet.v1\x1a\x1cgoogle/protobuf/struct.proto\"@\n\x0bSendRequest\x12%\n\x04rows\x18\x01 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x02 \x01(\t\"J\n\x07Receipt\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x0e\n\x06repeat\x18\x02 \x01(\x08\x12\x0f\n\x07\x63overed\x18\x03 \x01(\x08\x12\x10\n\x08obstacle\x18\x04 \x01(\t\"\x11\n\x0f\x44\x65scribeRequest\"k\n\x0b\x44\x65scription\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x03(\x0c\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12)\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x1a.bayesfleet.v1.CountedFile\"9\n\x0b\x43ountedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\x0c\"`\n\x08\x46ileStep\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x0c\x12\'\n\x07restart\x18\x04 \x01(\x0e\x32\x16.bayesfleet.v1.Restart\"\xc0\x01\n\x0c\x45ncodedBatch\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12\x0c\n\x04rows\x18\x04 \x01(\r\x12\r\n\x05\x63odes\x18\x05 \x01(\x0c\x12\x0f\n\x07weights\x18\x06 \x01(\x0c\x12\r\n\x05times\x18\x07 \x01(\x0c\x12%\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x17.bayesfleet.v1.FileStep\x12\x16\n\x0e\x61wait_coverage\x18\t \x01(\x08*K\n\x07Restart\x12\x17\n\x13RESTART_UNSPECIFIED\x10\x00\x12\x12\n\x0eRESTART_AS_NEW\x10\x01\x12\x13\n\x0fRESTART_REPLACE\x10\x02\x32\xd8\x01\n\rIngestService\x12:\n\x04Send\x12\x1a.bayesfleet.v1.SendRequest\x1a\x16.bayesfleet.v1.Receipt\x12H\n\x08\x44\x65scribe\x12\x1e.bayesfleet.v1.DescribeRequest\x1a\x1a.bayesfleet.v1.Description0\x01\x12\x41\n\x06Stream\x12\x1b.bayesfleet.v1.EncodedBatch\x1a\x16.bayesfleet.v1.Receipt(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61yesfleet/v1/ingest.proto\x12\rbayesfleet.v1\x1a\x1cgoogle/protobuf/struct.proto\"@\n\x0bSendRequest\x12%\n\x04rows\x18\x01 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x02 \x01(\t\"[\n\x07Receipt\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x0e\n\x06repeat\x18\x02 \x01(\x08\x12\x0f\n\x07\x63overed\x18\x03 \x01(\x08\x12\x10\n\x08obstacle\x18\x04 \x01(\t\x12\x0f\n\x07\x62\x61tches\x18\x05 \x01(\x04\"\x11\n\x0f\x44\x65scribeRequest\"k\n\x0b\x44\x65scription\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x03(\x0c\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12)\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x1a.bayesfleet.v1.CountedFile\"9\n\x0b\x43ountedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\x0c\"t\n\x08\x46ileStep\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x0c\x12\'\n\x07restart\x18\x04 \x01(\x0e\x32\x16.bayesfleet.v1.Restart\x12\x12\n\nmoved_from\x18\x05 \x01(\t\"\xd2\x01\n\x0c\x45ncodedBatch\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12\x0c\n\x04rows\x18\x04 \x01(\r\x12\r\n\x05\x63odes\x18\x05 \x01(\x0c\x12\x0f\n\x07weights\x18\x06 \x01(\x0c\x12\r\n\x05times\x18\x07 \x01(\x0c\x12%\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x17.bayesfleet.v1.FileStep\x12\x16\n\x0e\x61wait_coverage\x18\t \x01(\x08\x12\x10\n\x08\x62\x61\x64_rows\x18\n \x01(\x04*K\n\x07Restart\x12\x17\n\x13RESTART_UNSPECIFIED\x10\x00\x12\x12\n\x0eRESTART_AS_NEW\x10\x01\x12\x13\n\x0fRESTART_REPLACE\x10\x02\x32\xd8\x01\n\rIngestService\x12:\n\x04Send\x12\x1a.bayesfleet.v1.SendRequest\x1a\x16.bayesfleet.v1.Receipt\x12H\n\x08\x44\x65scribe\x12\x1e.bayesfleet.v1.DescribeRequest\x1a\x1a.bayesfleet.v1.Description0\x01\x12\x41\n\x06Stream\x12\x1b.bayesfleet.v1.EncodedBatch\x1a\x16.bayesfleet.v1.Receipt(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'bayesfleet.v1.ingest_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RESTART']._serialized_start=697
-  _globals['_RESTART']._serialized_end=772
+  _globals['_RESTART']._serialized_start=752
+  _globals['_RESTART']._serialized_end=827
   _globals['_SENDREQUEST']._serialized_start=75
   _globals['_SENDREQUEST']._serialized_end=139
   _globals['_RECEIPT']._serialized_start=141
-  _globals['_RECEIPT']._serialized_end=215
-  _globals['_DESCRIBEREQUEST']._serialized_start=217
-  _globals['_DESCRIBEREQUEST']._serialized_end=234
-  _globals['_DESCRIPTION']._serialized_start=236
-  _globals['_DESCRIPTION']._serialized_end=343
-  _globals['_COUNTEDFILE']._serialized_start=345
-  _globals['_COUNTEDFILE']._serialized_end=402
-  _globals['_FILESTEP']._serialized_start=404
-  _globals['_FILESTEP']._serialized_end=500
-  _globals['_ENCODEDBATCH']._serialized_start=503
-  _globals['_ENCODEDBATCH']._serialized_end=695
-  _globals['_INGESTSERVICE']._serialized_start=775
-  _globals['_INGESTSERVICE']._serialized_end=991
+  _globals['_RECEIPT']._serialized_end=232
+  _globals['_DESCRIBEREQUEST']._serialized_start=234
+  _globals['_DESCRIBEREQUEST']._serialized_end=251
+  _globals['_DESCRIPTION']._serialized_start=253
+  _globals['_DESCRIPTION']._serialized_end=360
+  _globals['_COUNTEDFILE']._serialized_start=362
+  _globals['_COUNTEDFILE']._serialized_end=419
+  _globals['_FILESTEP']._serialized_start=421
+  _globals['_FILESTEP']._serialized_end=537
+  _globals['_ENCODEDBATCH']._serialized_start=540
+  _globals['_ENCODEDBATCH']._serialized_end=750
+  _globals['_INGESTSERVICE']._serialized_start=830
+  _globals['_INGESTSERVICE']._serialized_end=1046
 # @@protoc_insertion_point(module_scope)

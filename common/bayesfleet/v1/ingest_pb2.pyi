@@ -80,14 +80,17 @@ class Receipt(_message.Message):
     REPEAT_FIELD_NUMBER: _builtins.int
     COVERED_FIELD_NUMBER: _builtins.int
     OBSTACLE_FIELD_NUMBER: _builtins.int
+    BATCHES_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
-    """Rows in the request."""
+    """Rows in what this answers."""
     repeat: _builtins.bool
     """They had been counted before."""
     covered: _builtins.bool
     """The coordinator's answers take them into account."""
     obstacle: _builtins.str
     """Why not, if the sender waited for that."""
+    batches: _builtins.int
+    """In a stream: how many of its batches are done. One receipt may answer several."""
     def __init__(
         self,
         *,
@@ -95,10 +98,11 @@ class Receipt(_message.Message):
         repeat: _builtins.bool = ...,
         covered: _builtins.bool = ...,
         obstacle: _builtins.str = ...,
+        batches: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covered", b"covered", "obstacle", b"obstacle", "repeat", b"repeat", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches", "covered", b"covered", "obstacle", b"obstacle", "repeat", b"repeat", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -192,10 +196,13 @@ class FileStep(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
+    MOVED_FROM_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     before: _builtins.bytes
     after: _builtins.bytes
     restart: Global___Restart.ValueType
+    moved_from: _builtins.str
+    """The file was counted under this other path, whose record it takes over."""
     def __init__(
         self,
         *,
@@ -203,10 +210,11 @@ class FileStep(_message.Message):
         before: _builtins.bytes = ...,
         after: _builtins.bytes = ...,
         restart: Global___Restart.ValueType = ...,
+        moved_from: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "path", b"path", "restart", b"restart"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "moved_from", b"moved_from", "path", b"path", "restart", b"restart"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,11 +235,12 @@ class EncodedBatch(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     AWAIT_COVERAGE_FIELD_NUMBER: _builtins.int
+    BAD_ROWS_FIELD_NUMBER: _builtins.int
     sender: _builtins.str
     """Random, and the same for all of one sender's batches, which it numbers from 1."""
     number: _builtins.int
     model_digest: _builtins.bytes
-    """From the Description. If the model has changed since, the batch is refused."""
+    """From the Description. It must be of a model that the worker has, or had."""
     rows: _builtins.int
     codes: _builtins.bytes
     """Variable by variable, a signed little-endian integer for each row; -1 is missing.
@@ -243,6 +252,8 @@ class EncodedBatch(_message.Message):
     """Likewise seconds since 1970 UTC, if the model has a time column."""
     await_coverage: _builtins.bool
     """Hold the receipt until the rows are covered, while the coordinator can be reached."""
+    bad_rows: _builtins.int
+    """Rows that the sender has set aside since its last batch, for the worker's metrics."""
     @_builtins.property
     def file(self) -> Global___FileStep: ...
     def __init__(
@@ -257,10 +268,11 @@ class EncodedBatch(_message.Message):
         times: _builtins.bytes = ...,
         file: Global___FileStep | None = ...,
         await_coverage: _builtins.bool = ...,
+        bad_rows: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_coverage", b"await_coverage", "codes", b"codes", "file", b"file", "model_digest", b"model_digest", "number", b"number", "rows", b"rows", "sender", b"sender", "times", b"times", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_coverage", b"await_coverage", "bad_rows", b"bad_rows", "codes", b"codes", "file", b"file", "model_digest", b"model_digest", "number", b"number", "rows", b"rows", "sender", b"sender", "times", b"times", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -73,7 +73,7 @@ class IngestServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Stream(self, request_iterator, context):
-        """Counts rows that the sender has encoded. A receipt answers each batch, in order.
+        """Counts rows that the sender has encoded. Batches are taken and answered in order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,7 +40,7 @@ class IngestServiceStub:
     Describe: _grpc.UnaryStreamMultiCallable[_ingest_pb2.DescribeRequest, _ingest_pb2.Description]
     """The site's name and model, and the files that it has counted."""
     Stream: _grpc.StreamStreamMultiCallable[_ingest_pb2.EncodedBatch, _ingest_pb2.Receipt]
-    """Counts rows that the sender has encoded. A receipt answers each batch, in order."""
+    """Counts rows that the sender has encoded. Batches are taken and answered in order."""
 
 @_typing.type_check_only
 class IngestServiceAsyncStub(IngestServiceStub):
@@ -54,7 +54,7 @@ class IngestServiceAsyncStub(IngestServiceStub):
     Describe: _aio.UnaryStreamMultiCallable[_ingest_pb2.DescribeRequest, _ingest_pb2.Description]  # type: ignore[assignment]
     """The site's name and model, and the files that it has counted."""
     Stream: _aio.StreamStreamMultiCallable[_ingest_pb2.EncodedBatch, _ingest_pb2.Receipt]  # type: ignore[assignment]
-    """Counts rows that the sender has encoded. A receipt answers each batch, in order."""
+    """Counts rows that the sender has encoded. Batches are taken and answered in order."""
 
 class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a worker offers those who have rows for it. Only the worker that took a batch can recognise
@@ -83,6 +83,6 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_ingest_pb2.EncodedBatch],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_ingest_pb2.Receipt], _abc.AsyncIterator[_ingest_pb2.Receipt]]:
-        """Counts rows that the sender has encoded. A receipt answers each batch, in order."""
+        """Counts rows that the sender has encoded. Batches are taken and answered in order."""
 
 def add_IngestServiceServicer_to_server(servicer: IngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -48,8 +48,8 @@ class SyncServiceServicer:
 
     def Sync(self, request_iterator, context):
         """One stream for each site: Hello, Welcome, then a Snapshot and the Reports that follow from it.
-        A message that breaks the rules ends the stream with INVALID_ARGUMENT and changes nothing.
-        ALREADY_EXISTS means that another live worker has the site.
+        A message that breaks the rules ends the stream with FAILED_PRECONDITION and changes nothing.
+        ABORTED means that another live worker has the site.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,8 +35,8 @@ class SyncServiceStub:
     def __new__(cls, channel: _aio.Channel) -> SyncServiceAsyncStub: ...
     Sync: _grpc.StreamStreamMultiCallable[_sync_pb2.SiteMessage, _sync_pb2.HubMessage]
     """One stream for each site: Hello, Welcome, then a Snapshot and the Reports that follow from it.
-    A message that breaks the rules ends the stream with INVALID_ARGUMENT and changes nothing.
-    ALREADY_EXISTS means that another live worker has the site.
+    A message that breaks the rules ends the stream with FAILED_PRECONDITION and changes nothing.
+    ABORTED means that another live worker has the site.
     """
 
 @_typing.type_check_only
@@ -46,8 +46,8 @@ class SyncServiceAsyncStub(SyncServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Sync: _aio.StreamStreamMultiCallable[_sync_pb2.SiteMessage, _sync_pb2.HubMessage]  # type: ignore[assignment]
     """One stream for each site: Hello, Welcome, then a Snapshot and the Reports that follow from it.
-    A message that breaks the rules ends the stream with INVALID_ARGUMENT and changes nothing.
-    ALREADY_EXISTS means that another live worker has the site.
+    A message that breaks the rules ends the stream with FAILED_PRECONDITION and changes nothing.
+    ABORTED means that another live worker has the site.
     """
 
 class SyncServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -60,8 +60,8 @@ class SyncServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_sync_pb2.HubMessage], _abc.AsyncIterator[_sync_pb2.HubMessage]]:
         """One stream for each site: Hello, Welcome, then a Snapshot and the Reports that follow from it.
-        A message that breaks the rules ends the stream with INVALID_ARGUMENT and changes nothing.
-        ALREADY_EXISTS means that another live worker has the site.
+        A message that breaks the rules ends the stream with FAILED_PRECONDITION and changes nothing.
+        ABORTED means that another live worker has the site.
         """
 
 def add_SyncServiceServicer_to_server(servicer: SyncServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

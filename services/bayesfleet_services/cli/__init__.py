@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` answers at once.
 """
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -37,6 +38,7 @@ def bayesfleet() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input or usage, and 1 for anything else."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its errors reach users as our own messages.
     try:
         status = bayesfleet.main(arguments, "bayesfleet", standalone_mode=False)
     except click.ClickException as error:

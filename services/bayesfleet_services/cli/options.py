@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from bayesfleet import limits
 from bayesfleet.errors import InputError
 from bayesfleet.protocols.registry import PROTOCOLS
 from bayesfleet.protocols.settings import BUDGETS, SAFE_FUNCTIONS, Settings
@@ -17,6 +19,42 @@ PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+skip_bad_option = click.option(
+    "--skip-bad", type=PATH, metavar="F", help="Set bad rows aside in this file."
+)
+
+
+def _stacked(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    return lambda callback: reduce(lambda done, option: option(done), options[::-1], callback)
+
+
+def _export(_: click.Context, option: click.Parameter, value: object) -> None:
+    """Clients read their access from the environment, and so do the processes that we start."""
+    if value:
+        os.environ[str(option.envvar)] = str(value)
+
+
+_EXPORTED: dict[str, Any] = {"callback": _export, "expose_value": False, "show_envvar": True}
+insecure_option = click.option(
+    "--insecure",
+    envvar="BAYESFLEET_INSECURE",
+    is_flag=True,
+    help="Allow addresses beyond loopback without TLS.",
+    **_EXPORTED,
+)
+access_options = _stacked(
+    click.option(
+        "--credentials",
+        envvar="BAYESFLEET_CREDENTIALS",
+        metavar="DIR",
+        help="A folder from `bayesfleet keys`, for TLS.",
+        **_EXPORTED,
+    ),
+    insecure_option,
+)
+at_option = _stacked(
+    click.option("--at", required=True, metavar="HOST:PORT", help="A coordinator."), access_options
+)
 
 
 def _setting(flag: str, text: str, **details: Any) -> Callable[[Callback], Callback]:
@@ -24,7 +62,7 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callback], Callb
     return click.option(flag, default=default, show_default=True, help=text, **details)
 
 
-_PROTOCOL_OPTIONS = (
+_PROTOCOL_OPTIONS = _stacked(
     _setting("--epsilon", "Joint probabilities stay within a factor e^±ε of the pooled model's."),
     _setting("--delta", "The chance that a probabilistic protocol misses ε."),
     _setting("--protocol", "How sites report.", type=click.Choice(list(PROTOCOLS))),
@@ -45,10 +83,21 @@ def protocol_options(callback: Callback) -> Callback:
         settings = Settings(**{name: arguments.pop(name) for name in names})
         return callback(settings=settings, **arguments)
 
-    decorated: Callback = gather
-    for option in reversed(_PROTOCOL_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _PROTOCOL_OPTIONS(gather)
+
+
+run_options = _stacked(
+    click.option("--sites", type=click.IntRange(1, limits.LOCAL_SITES), help="Deal out the rows."),
+    click.option("--batch", type=COUNT, default=1000, show_default=True, help="Rows in a batch."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="For sampling."),
+    click.option("--out", type=PATH, help="Write the exact model here at the end."),
+    click.option("--serve", is_flag=True, help="Stay up afterwards, for queries and the console."),
+    click.option("--listen", metavar="HOST:PORT", help="For gRPC.  [with --serve: localhost:7411]"),
+    click.option("--http", metavar="HOST:PORT", help="For HTTP.  [with --serve: localhost:7480]"),
+    insecure_option,
+    protocol_options,
+    json_option,
+)
 
 
 def source_options(callback: Callback) -> Callback:
@@ -56,6 +105,7 @@ def source_options(callback: Callback) -> Callback:
 
     @click.option("--at", metavar="HOST:PORT", help="A coordinator.")
     @click.option("--model", "model_file", type=PATH, help="A saved model or a network file.")
+    @access_options
     @wraps(callback)
     def check(**arguments: Any) -> Any:
         if (arguments["at"] is None) == (arguments["model_file"] is None):

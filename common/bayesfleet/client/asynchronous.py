@@ -1,0 +1,225 @@
+"""The asyncio client. Modules that need pyarrow or numba load only for the verbs that use them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import grpc
+
+from bayesfleet.client.address import Address
+from bayesfleet.client.channel import calling, open_channel
+from bayesfleet.client.credentials import COORDINATOR_NAME, WORKER_NAME, Access, Role
+from bayesfleet.client.delivery import PATIENCE_SECONDS, Delivery, Sent
+from bayesfleet.client.tasks import in_background
+from bayesfleet.errors import InputError
+from bayesfleet.files import AnyPath, replacing
+from bayesfleet.fleet.answers import read_answer
+from bayesfleet.formats.definition import from_json
+from bayesfleet.inference.answer import Answer
+from bayesfleet.model import CountedFile, FittedModel, Model
+from bayesfleet.network import Network
+from bayesfleet.v1 import fleet_pb2, ingest_pb2, query_pb2
+from bayesfleet.v1.fleet_pb2_grpc import FleetServiceStub
+from bayesfleet.v1.ingest_pb2_grpc import IngestServiceStub
+from bayesfleet.v1.query_pb2_grpc import QueryServiceStub
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from bayesfleet.client.sending import Destination, Packer
+    from bayesfleet.rows import Batch, Source
+    from bayesfleet.rows.bad_rows import OnBad
+    from bayesfleet.rows.resume import Mode
+
+BATCH_ROWS = 10_000
+SiteChange = Literal["add", "replace", "retire", "remove"]
+OnCounted = Callable[[int], None] | None
+
+
+class AsyncClient:
+    """`send` and `stream` need a worker's address, and the other verbs a coordinator's.
+
+    Without `access`, credentials come from BAYESFLEET_CREDENTIALS. A sender that loses its worker
+    keeps trying for `patience` seconds.
+    """
+
+    def __init__(
+        self, address: str, access: Access | None = None, patience: float = PATIENCE_SECONDS
+    ) -> None:
+        self.address = Address.parse(address)
+        self._access = access or Access.from_environment()
+        self._access.check(self.address)
+        self._patience = patience
+        self._channels: list[grpc.aio.Channel] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        for channel in self._channels:
+            await channel.close()
+
+    async def query(
+        self,
+        target: str | None = None,
+        given: Mapping[str, object] | None = None,
+        exact: bool = False,
+    ) -> Answer:
+        """A posterior; without a target, the probability of what is given."""
+        texts = {name: str(value) for name, value in (given or {}).items() if value is not None}
+        request = query_pb2.QueryRequest(target=target or "", given=texts, exact=exact)
+        with calling("coordinator", self.address):
+            return read_answer(await QueryServiceStub(self.coordinator).Query(request))
+
+    async def model(self) -> Model:
+        """The definition that the fleet counts against."""
+        return from_json((await self._live_model(definition_only=True)).model)
+
+    async def fitted(self, exact: bool = False) -> FittedModel:
+        from bayesfleet.fleet.live_model import read_live_model
+
+        return await asyncio.to_thread(read_live_model, await self._live_model(exact=exact))
+
+    async def network(self, exact: bool = False) -> Network:
+        """A local copy of the model as it stands, with its bounds."""
+        return Network(await self.fitted(exact))
+
+    async def predict(self, table: Any, target: str | None = None) -> "pa.Table":
+        """A line for each row. The model comes here, so the rows go nowhere."""
+        return await asyncio.to_thread((await self.network()).predict, table, target)
+
+    async def export(self, path: AnyPath, exact: bool = False) -> None:
+        await asyncio.to_thread((await self.network(exact)).save, path)
+
+    async def status(self) -> fleet_pb2.StatusResponse:
+        with calling("coordinator", self.address):
+            return await FleetServiceStub(self.coordinator).Status(fleet_pb2.StatusRequest())
+
+    async def flush(self, timeout: float = 0) -> fleet_pb2.FlushResponse:
+        """Make the model exact now. The response names any site that could not be."""
+        request = fleet_pb2.FlushRequest(timeout=timeout)
+        with calling("coordinator", self.address):
+            return await FleetServiceStub(self.coordinator).Flush(request)
+
+    async def change_site(self, site: str, change: SiteChange) -> None:
+        number = fleet_pb2.SiteChange.Value(f"SITE_CHANGE_{change.upper()}")
+        request = fleet_pb2.ChangeSiteRequest(site=site, change=number)
+        with calling("coordinator", self.address):
+            await FleetServiceStub(self.coordinator).ChangeSite(request)
+
+    async def backup(self, path: AnyPath) -> None:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            scratch.chmod(0o600)
+            with calling("coordinator", self.address):
+                stub = FleetServiceStub(self.coordinator)
+                async for part in stub.Backup(fleet_pb2.BackupRequest()):
+                    file.write(part.data)
+
+    async def send(
+        self,
+        source: "Source",
+        *,
+        name: str | None = None,
+        mode: "Mode" = None,
+        follow: bool = False,
+        batch_rows: int = BATCH_ROWS,
+        wait: bool = True,
+        on_bad: "OnBad | None" = None,
+        on_counted: OnCounted = None,
+    ) -> Sent:
+        """Count a file, `-` or a table. Of a file, or anything given a `name`, only what is new.
+
+        A bad row refuses the whole source, unless `on_bad` takes it. With `follow` it goes on as
+        the file grows, until it is cancelled, and bad rows are by default logged and passed over.
+        """
+        from bayesfleet.client.sending import Packer
+        from bayesfleet.rows.sources import file_name
+
+        if follow and on_bad is None:
+            on_bad = lambda bad: logging.getLogger("bayesfleet").warning("set aside %s", bad)  # noqa: E731
+        packer = Packer(await self._describe(), batch_rows, on_bad)
+        known_as = name or file_name(source)
+        if not follow:
+            messages = packer.whole(source, known_as, mode)
+        elif isinstance(source, str) and source == "-" and name is None:
+            messages = packer.piped()
+        elif known_as is not None and file_name(source):
+            messages = packer.followed(str(source), known_as, mode)
+        else:
+            raise InputError(
+                f"cannot follow {source}: only a file or unnamed standard input can be"
+            )
+        return await self._deliver(packer, messages, wait, on_counted)
+
+    async def stream(
+        self,
+        tables: "Iterable[object | Batch]",
+        *,
+        batch_rows: int = BATCH_ROWS,
+        wait: bool = True,
+        on_bad: "OnBad | None" = None,
+        on_counted: OnCounted = None,
+    ) -> Sent:
+        """Count many small pandas, Polars or Arrow tables, without waiting between them."""
+        from bayesfleet.client.sending import Packer
+
+        packer = Packer(await self._describe(), batch_rows, on_bad)
+        return await self._deliver(packer, packer.tables(tables), wait, on_counted)
+
+    @cached_property
+    def coordinator(self) -> grpc.aio.Channel:
+        return self._open(COORDINATOR_NAME)
+
+    @cached_property
+    def worker(self) -> grpc.aio.Channel:
+        keys = self._access.credentials
+        is_pinned = keys is not None and keys.identity.role in (Role.SENDER, Role.SITE)
+        return self._open(keys.identity.worker_name if keys and is_pinned else WORKER_NAME)
+
+    def _open(self, server_name: str) -> grpc.aio.Channel:
+        self._channels.append(open_channel(self.address, self._access, server_name))
+        return self._channels[-1]
+
+    async def _live_model(self, **options: bool) -> query_pb2.LiveModel:
+        with calling("coordinator", self.address):
+            stub = QueryServiceStub(self.coordinator)
+            parts = [
+                part.data async for part in stub.GetModel(query_pb2.GetModelRequest(**options))
+            ]
+        return query_pb2.LiveModel.FromString(b"".join(parts))
+
+    async def _describe(self) -> "Destination":
+        from bayesfleet.client.sending import Destination
+
+        whole = ingest_pb2.Description()
+        with calling("worker", self.address):
+            async for piece in IngestServiceStub(self.worker).Describe(
+                ingest_pb2.DescribeRequest()
+            ):
+                whole.MergeFrom(piece)
+        files = tuple(CountedFile(file.path, file.rows, file.digest) for file in whole.files)
+        model = from_json(b"".join(whole.model).decode())
+        return Destination(whole.site, model, whole.model_digest, files)
+
+    async def _deliver(
+        self,
+        packer: "Packer",
+        messages: Iterator[ingest_pb2.EncodedBatch],
+        wait: bool,
+        on_counted: OnCounted,
+    ) -> Sent:
+        stub = IngestServiceStub(self.worker)
+        delivery = Delivery(stub, self.address, self._patience, on_counted)
+        try:
+            async with aclosing(in_background(messages)) as batches:
+                sent = await delivery.deliver(batches, wait=wait)
+        finally:
+            packer.stop.set()
+        return replace(sent, skipped=packer.skipped, bad_rows=packer.bad_rows)

@@ -1,0 +1,119 @@
+"""Getting batches to one worker exactly once, through broken connections and restarts."""
+
+import asyncio
+import secrets
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import grpc
+
+from bayesfleet import limits
+from bayesfleet.client.address import Address
+from bayesfleet.client.channel import calling
+from bayesfleet.client.tasks import Signal, race
+from bayesfleet.errors import UnreachableError
+from bayesfleet.v1.ingest_pb2 import EncodedBatch, Receipt
+
+if TYPE_CHECKING:
+    from bayesfleet.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+
+PATIENCE_SECONDS = 60.0
+_RETRY_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Sent:
+    """`rows` were newly counted, and are on the worker's disk; `skipped` had been before.
+
+    If they are not yet `covered` by the coordinator's answers, `obstacle` says why.
+    """
+
+    rows: int
+    covered: bool
+    obstacle: str = ""
+    skipped: int = 0
+    bad_rows: int = 0
+
+
+class Delivery:
+    """Keeps each batch until its receipt comes. Batches are numbered, so a repeat is harmless."""
+
+    def __init__(
+        self,
+        stub: "IngestServiceAsyncStub",
+        address: Address,
+        patience: float,
+        on_counted: Callable[[int], None] | None,
+    ) -> None:
+        self._stub, self._address, self._patience = stub, address, patience
+        self._on_counted = on_counted
+        self._window: deque[EncodedBatch] = deque()
+        self._changed = Signal()
+        self._done = self._rows = 0
+        self._last = Receipt()
+        self._failing_since: float | None = None
+
+    async def deliver(self, batches: AsyncIterator[EncodedBatch], *, wait: bool) -> Sent:
+        """With `wait`, return only when the rows are covered or the coordinator is out of reach."""
+        await race(self._keep_sending(), self._fill(batches, wait))
+        return Sent(self._rows, self._last.covered, self._last.obstacle)
+
+    async def _fill(self, batches: AsyncIterator[EncodedBatch], wait: bool) -> None:
+        sender, number = secrets.token_hex(12), 0
+        async for batch in batches:
+            number += 1
+            batch.sender, batch.number = sender, number
+            if len(self._window) >= limits.QUEUED_BATCHES:
+                await self._changed.until(lambda: len(self._window) < limits.QUEUED_BATCHES)
+            self._window.append(batch)
+            self._changed.notify()
+        if wait:
+            self._window.append(EncodedBatch(sender=sender, number=number + 1, await_coverage=True))
+        self._changed.notify()
+        await self._changed.until(lambda: not self._window)
+
+    async def _keep_sending(self) -> None:
+        while True:
+            await self._changed.until(lambda: self._window)
+            call = self._stub.Stream()
+            try:
+                with calling("worker", self._address):
+                    await race(self._read(call), self._write(call, self._done))
+            except UnreachableError as error:
+                self._failing_since = self._failing_since or time.monotonic()
+                if time.monotonic() - self._failing_since >= self._patience:
+                    raise UnreachableError(
+                        f"{error}. At least {self._rows:,} rows were counted; a file that is sent "
+                        "again goes on from where this stopped"
+                    ) from None
+            finally:
+                call.cancel()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _write(
+        self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt], position: int
+    ) -> None:
+        # A failed write says little. The reader learns why the call ended.
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            while True:
+                if position - self._done == len(self._window):
+                    await self._changed.until(lambda: position - self._done < len(self._window))  # noqa: B023
+                await call.write(self._window[position - self._done])
+                position += 1
+        await asyncio.Future()
+
+    async def _read(self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt]) -> None:
+        start = self._done
+        while isinstance(receipt := await call.read(), Receipt):
+            rows = sum(
+                self._window.popleft().rows for _ in range(start + receipt.batches - self._done)
+            )
+            self._done, self._rows = start + receipt.batches, self._rows + rows
+            self._last, self._failing_since = receipt, None
+            if self._on_counted:
+                self._on_counted(rows)
+            self._changed.notify()

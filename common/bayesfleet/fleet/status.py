@@ -1,0 +1,43 @@
+"""The fleet as an operator sees it."""
+
+from bayesfleet.fleet.coordinator import Coordinator
+from bayesfleet.fleet.record import SiteRecord, Standing
+from bayesfleet.v1.fleet_pb2 import SiteStatus, StatusResponse, Traffic
+
+STANDINGS = ("live", "stale", "held", "left", "retired")
+
+
+def status_of(coordinator: Coordinator) -> StatusResponse:
+    roster, terms = coordinator.roster, coordinator.terms
+    # A worker that is still being greeted for the first time is not a site yet.
+    known = (
+        record for record in roster.values() if record.mark.run or record.standing != Standing.LEFT
+    )
+    sites = sorted((_site(coordinator, record) for record in known), key=lambda site: site.name)
+    return StatusResponse(
+        rows=sum(site.rows for site in sites),
+        bytes=Traffic(
+            up=sum(site.bytes.up for site in sites), down=sum(site.bytes.down for site in sites)
+        ),
+        sites=sites,
+        protocol=terms.settings.protocol,
+        epsilon=terms.settings.epsilon,
+        model_version=terms.version,
+    )
+
+
+def _site(coordinator: Coordinator, record: SiteRecord) -> SiteStatus:
+    link = coordinator.links.get(record.name)
+    reason = link.held if link else ""
+    standing = str(record.standing)
+    if record.standing == Standing.ACTIVE:
+        standing = "live" if coordinator.is_live(record.name) else "held" if reason else "stale"
+    return SiteStatus(
+        name=record.name,
+        rows=record.rows,
+        connected=standing == "live",
+        standing=standing,
+        since=0 if standing == "live" else record.heard,
+        bytes=Traffic(up=record.bytes_up, down=record.bytes_down),
+        reason=reason,
+    )

@@ -1,0 +1,29 @@
+"""`bayesfleet coordinator`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bayesfleet.protocols.settings import Settings
+from bayesfleet_services.cli.options import PATH, protocol_options
+from bayesfleet_services.cli.serving import service_options
+
+if TYPE_CHECKING:
+    from bayesfleet_services.runtime.service import BaseService, Setup
+
+
+@click.command("coordinator")
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@protocol_options
+@service_options(port=7411)
+def command(model_file: Path, settings: Settings, setup: "Setup") -> "BaseService":
+    """Hold the model, and answer queries.
+
+    Start it again with another ε, protocol or prior, or with states appended, and the counts carry
+    over.
+    """
+    from bayesfleet.formats import load_model
+    from bayesfleet_services.coordinator.service import CoordinatorService
+
+    return CoordinatorService(load_model(model_file), settings, setup)

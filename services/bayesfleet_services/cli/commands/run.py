@@ -1,0 +1,98 @@
+"""`bayesfleet run`"""
+
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bayesfleet import limits
+from bayesfleet.errors import InputError
+from bayesfleet.protocols.settings import Settings
+from bayesfleet_services.cli.guards import refuse_overwriting
+from bayesfleet_services.cli.options import PATH, run_options, skip_bad_option
+from bayesfleet_services.cli.output import say
+
+if TYPE_CHECKING:
+    from bayesfleet_services.local import LocalFleet
+
+_SAMPLED_SITES = 2
+
+
+@click.command("run")
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.argument("files", metavar="[FILE...]", nargs=-1, type=PATH)
+@click.option("--sample", type=click.IntRange(min=0), metavar="N", help="Sample MODEL, a network.")
+@skip_bad_option
+@run_options
+def command(
+    model_file: Path,
+    files: Sequence[Path],
+    sample: int | None,
+    skip_bad: Path | None,
+    sites: int | None,
+    batch: int,
+    seed: int,
+    settings: Settings,
+    **shown: Any,
+) -> None:
+    """Run a real fleet on this machine, with a worker process for each file.
+
+    With --sites, the rows of the files or of the sample are dealt out to that many workers.
+    """
+    if bool(files) == (sample is not None):
+        raise InputError("give either files or --sample N")
+    for written in filter(None, (shown["out"], skip_bad)):
+        refuse_overwriting(written, model_file, *files)
+
+    from bayesfleet import sampling
+    from bayesfleet.client.tasks import together
+    from bayesfleet.fitting import distinct
+    from bayesfleet.formats import load_model, read_network
+    from bayesfleet.rows import SetAside, read_batches
+    from bayesfleet_services.cli.running import Run
+
+    network = None if sample is None else read_network(model_file)
+    model = network.model if network else load_model(model_file)
+    sources = distinct(files)
+    if absent := [file for file in files if str(file) != "-" and not file.exists()]:
+        raise InputError(f"there is no file {absent[0]}")
+    if network or sites:
+        names = [f"site-{number}" for number in range(1, (sites or _SAMPLED_SITES) + 1)]
+    else:
+        names = _site_names([Path(str(source)) for source in sources])
+
+    with SetAside(skip_bad) if skip_bad else nullcontext() as aside:
+
+        async def feed(fleet: "LocalFleet") -> None:
+            if network:
+                await fleet.deal(sampling.sample(network, sample or 0, seed), batch)
+            elif sites:
+                parts = (
+                    read_batches(file, model, now=time.time(), on_bad=aside) for file in sources
+                )
+                await fleet.deal(chain.from_iterable(parts), batch)
+            else:
+                pairs = zip(fleet.clients.values(), sources, strict=True)
+                await together(
+                    *(to.send(file, batch_rows=batch, on_bad=aside) for to, file in pairs)
+                )
+
+        Run(model, settings, names, feed, **shown).go()
+    if aside and aside.count:
+        say(f"Bad rows set aside in {skip_bad}: {aside.count:,}.")
+
+
+def _site_names(files: Sequence[Path]) -> list[str]:
+    if len(files) > limits.LOCAL_SITES:
+        raise InputError(f"one machine runs at most {limits.LOCAL_SITES} workers; use --sites")
+    names: list[str] = []
+    for file in files:
+        stem = Path(file.name.removesuffix(".gz")).stem[:100]
+        stem = stem if stem.strip() and stem.isprintable() else "site"
+        candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        names.append(next(name for name in candidates if name not in names))
+    return names

@@ -1,0 +1,106 @@
+"""`bayesfleet send`"""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bayesfleet.errors import InputError
+from bayesfleet_services.cli.guards import refuse_overwriting
+from bayesfleet_services.cli.options import COUNT, access_options, json_option, skip_bad_option
+from bayesfleet_services.cli.output import print_json, progress, say
+from bayesfleet_services.cli.serving import SECONDS, run_loop
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from bayesfleet.client.delivery import Sent
+    from bayesfleet.rows.resume import Mode
+
+
+@click.command("send")
+@click.argument("file")
+@click.option("--to", required=True, metavar="HOST:PORT", help="A worker.")
+@click.option("--batch", type=COUNT, default=10_000, show_default=True, help="Rows in a batch.")
+@click.option("--follow", is_flag=True, help="Go on as the file grows or is rotated.")
+@click.option("--name", help="What the worker knows the rows by, in place of the file's path.")
+@click.option("--as-new", is_flag=True, help="A changed or copied file is new rows.")
+@click.option("--replace", is_flag=True, help="It stands in for the file that was counted.")
+@skip_bad_option
+@click.option(
+    "--patience",
+    type=SECONDS,
+    metavar="SECONDS",
+    help="How long to wait for a worker that went away.  [default: 60; with --follow, for ever]",
+)
+@access_options
+@json_option
+def command(
+    file: str,
+    to: str,
+    batch: int,
+    follow: bool,
+    name: str | None,
+    as_new: bool,
+    replace: bool,
+    skip_bad: Path | None,
+    patience: float | None,
+    as_json: bool,
+) -> None:
+    """Send rows to a worker. Of a file that was sent before, only what is new.
+
+    FILE is CSV, TSV, JSON Lines (each also gzipped) or Parquet; - is standard input. It returns
+    once the coordinator's answers cover the rows, or the worker cannot reach it.
+    """
+    if as_new and replace:
+        raise InputError("give --as-new or --replace, not both")
+    if skip_bad is not None:
+        refuse_overwriting(skip_bad, Path(file))
+    mode: Mode = "as-new" if as_new else "replace" if replace else None
+
+    from bayesfleet.client import AsyncClient
+    from bayesfleet.client.delivery import PATIENCE_SECONDS, Sent
+    from bayesfleet.client.tasks import race
+    from bayesfleet.rows import SetAside
+    from bayesfleet_services.runtime import logs
+
+    logs.configure(as_json=False)
+    if patience is None:
+        patience = float("inf") if follow else PATIENCE_SECONDS
+    counted = 0
+
+    async def sending(stop: "asyncio.Event") -> Sent:
+        def on_counted(rows: int) -> None:
+            nonlocal counted
+            counted += rows
+            advance(rows)
+
+        async with AsyncClient(to, patience=patience) as client:
+            options = {"name": name, "mode": mode, "follow": follow, "batch_rows": batch}
+            work = client.send(file, on_bad=aside, on_counted=on_counted, **options)  # type: ignore[arg-type]
+            outcome = await race(work, stop.wait())
+        if isinstance(outcome, Sent):
+            return outcome
+        if not follow:
+            say(f"Stopped with at least {counted:,} rows counted.")
+            raise click.Abort
+        return Sent(counted, covered=False)
+
+    setting_aside = SetAside(skip_bad, append=follow) if skip_bad else nullcontext()
+    with setting_aside as aside, progress("Sending") as advance:
+        sent = run_loop(sending)
+    _report(sent, skip_bad, as_json)
+
+
+def _report(sent: "Sent", skip_bad: Path | None, as_json: bool) -> None:
+    if sent.bad_rows:
+        say(f"Bad rows set aside{f' in {skip_bad}' if skip_bad else ''}: {sent.bad_rows:,}.")
+    if as_json:
+        counts = {"rows": sent.rows, "counted_before": sent.skipped, "skipped": sent.bad_rows}
+        print_json({**counts, "covered": sent.covered})
+    else:
+        before = f" Counted before: {sent.skipped:,}." if sent.skipped else ""
+        say(f"New rows counted: {sent.rows:,}.{before}")
+    if sent.obstacle:
+        say(f"warning: the rows are safe at the worker, but not yet in answers: {sent.obstacle}")

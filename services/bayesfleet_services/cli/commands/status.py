@@ -1,0 +1,52 @@
+"""`bayesfleet status`"""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from bayesfleet_services.cli.guards import printable
+from bayesfleet_services.cli.options import at_option, json_option
+from bayesfleet_services.cli.output import format_bytes, print_json, terminal
+
+if TYPE_CHECKING:
+    from bayesfleet.v1.fleet_pb2 import StatusResponse
+
+
+@click.command("status")
+@at_option
+@json_option
+def command(at: str, as_json: bool) -> None:
+    """Show a fleet's sites, rows and bytes."""
+    from bayesfleet.client import Client
+    from bayesfleet.client.status import status_json
+
+    with Client(at) as client:
+        status = client.status()
+    if as_json:
+        print_json(status_json(status))
+    else:
+        _show(status)
+
+
+def _show(status: "StatusResponse") -> None:
+    from rich.table import Column, Table
+
+    numbers = (Column(name, justify="right", no_wrap=True) for name in ("rows", "up", "down"))
+    table = Table(Column("site", overflow="fold"), *numbers, "standing", box=None, pad_edge=False)
+    for site in status.sites:
+        since = f" since {datetime.fromtimestamp(site.since, UTC):%F %T} UTC" if site.since else ""
+        traffic = map(format_bytes, (site.bytes.up, site.bytes.down))
+        table.add_row(printable(site.name), f"{site.rows:,}", *traffic, site.standing + since)
+    traffic = map(format_bytes, (status.bytes.up, status.bytes.down))
+    table.add_row("all", f"{status.rows:,}", *traffic, style="bold")
+    terminal().print(table)
+    click.echo(
+        f"\nProtocol {status.protocol}, ε = {status.epsilon:g}, "
+        f"model version {status.model_version}."
+    )
+    for site in status.sites:
+        if site.reason:
+            click.echo(
+                f"{site.name!r} is held: {printable(site.reason)}. See `bayesfleet site --help`."
+            )

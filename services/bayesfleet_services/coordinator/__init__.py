@@ -1,0 +1,1 @@
+"""The coordinator: it holds the model, answers queries and keeps each site's counts."""

@@ -1,0 +1,92 @@
+"""The operators' service."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import TYPE_CHECKING
+
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.errors import InputError, UnreachableError
+from bayesfleet.fleet import operations
+from bayesfleet.fleet.record import Standing
+from bayesfleet.fleet.status import status_of
+from bayesfleet.v1 import fleet_pb2
+from bayesfleet.v1.fleet_pb2_grpc import FleetServiceServicer
+from bayesfleet.v1.shared_pb2 import Part
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.security.guard import READERS
+
+if TYPE_CHECKING:
+    from bayesfleet_services.coordinator.service import CoordinatorService
+
+_LONGEST_FLUSH_SECONDS = 3600
+_RETURN_SECONDS = 10
+
+
+class Admin(FleetServiceServicer):
+    def __init__(self, service: "CoordinatorService") -> None:
+        self._service, self._core = service, service.core
+
+    @rpc
+    async def Status(
+        self, request: fleet_pb2.StatusRequest, context: Context
+    ) -> fleet_pb2.StatusResponse:
+        self._service.guard.allow(context, *READERS)
+        return status_of(self._core)
+
+    @rpc
+    async def Flush(
+        self, request: fleet_pb2.FlushRequest, context: Context
+    ) -> fleet_pb2.FlushResponse:
+        self._service.guard.allow(context, Role.OPERATOR)
+        if not 0 <= request.timeout <= _LONGEST_FLUSH_SECONDS:
+            raise InputError(f"a flush may wait from 0 to {_LONGEST_FLUSH_SECONDS} seconds")
+        pool = await (
+            self._service.flush(request.timeout) if request.timeout else self._service.flush()
+        )
+        await self._service.save()
+        retired = (site for site in self._core.roster.values() if site.standing == Standing.RETIRED)
+        return fleet_pb2.FlushResponse(
+            rows=sum(share.rows for share in pool.shares),
+            unreached=[site.name for site in pool.stale_sites],
+            inexact=sorted(site.name for site in retired if not site.estimate.is_exact),
+        )
+
+    @rpc
+    async def ChangeSite(
+        self, request: fleet_pb2.ChangeSiteRequest, context: Context
+    ) -> fleet_pb2.ChangeSiteResponse:
+        service, name = self._service, request.site
+        service.guard.allow(context, Role.OPERATOR)
+        is_release = request.change in (fleet_pb2.SITE_CHANGE_ADD, fleet_pb2.SITE_CHANGE_REPLACE)
+        if is_release:
+            keep = request.change == fleet_pb2.SITE_CHANGE_ADD
+            operations.release(self._core, name, keep_old_counts=keep)
+            service.streams.hang_up(name, UnreachableError("the operator has released the site"))
+        elif request.change == fleet_pb2.SITE_CHANGE_RETIRE:
+            operations.retire(self._core, name)
+        elif request.change == fleet_pb2.SITE_CHANGE_REMOVE:
+            operations.remove(self._core, name)
+        else:
+            raise InputError("say what is to change")
+        await service.save()
+        logs.info("site changed", site=name, change=fleet_pb2.SiteChange.Name(request.change))
+        if is_release:
+            await service.changed.until(lambda: self._core.is_live(name), _RETURN_SECONDS)
+        return fleet_pb2.ChangeSiteResponse()
+
+    @rpc
+    async def Backup(
+        self, request: fleet_pb2.BackupRequest, context: Context
+    ) -> AsyncIterator[Part]:
+        service = self._service
+        service.guard.allow(context, Role.OPERATOR)
+        await service.save()
+        with NamedTemporaryFile(dir=service.setup.state, prefix=".backup-") as copy:
+            await service.on_disk(service.database.copy_to, Path(copy.name))
+            while data := await asyncio.to_thread(copy.read, limits.CHUNK_BYTES):
+                yield Part(data=data)
+        yield Part(last=True)

@@ -1,0 +1,56 @@
+"""The query service."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from bayesfleet.errors import InputError
+from bayesfleet.fleet import wire
+from bayesfleet.fleet.answers import answer_message
+from bayesfleet.fleet.live_model import live_model_message
+from bayesfleet.v1.query_pb2 import GetModelRequest, LiveModel, QueryRequest, QueryResponse
+from bayesfleet.v1.query_pb2_grpc import QueryServiceServicer
+from bayesfleet.v1.shared_pb2 import Part
+from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.security.guard import READERS
+
+if TYPE_CHECKING:
+    from bayesfleet_services.coordinator.service import CoordinatorService
+
+
+class Queries(QueryServiceServicer):
+    def __init__(self, service: "CoordinatorService") -> None:
+        self._service = service
+
+    @rpc
+    async def Query(self, request: QueryRequest, context: Context) -> QueryResponse:
+        self._service.guard.allow(context, *READERS)
+        return await self._answer(request)
+
+    @rpc
+    async def QueryStream(
+        self, requests: AsyncIterator[QueryRequest], context: Context
+    ) -> AsyncIterator[QueryResponse]:
+        self._service.guard.allow(context, *READERS)
+        async for request in requests:
+            try:
+                yield await self._answer(request)
+            except InputError as error:
+                yield QueryResponse(error=str(error))
+
+    @rpc
+    async def GetModel(self, request: GetModelRequest, context: Context) -> AsyncIterator[Part]:
+        self._service.guard.allow(context, *READERS)
+        if request.definition_only:
+            message = LiveModel(model=self._service.core.terms.definition)
+        else:
+            network = await self._service.network(exact=request.exact)
+            message = await asyncio.to_thread(live_model_message, network.fitted)
+        for part in wire.split(message.SerializeToString()):
+            yield part
+
+    async def _answer(self, request: QueryRequest) -> QueryResponse:
+        target, given = request.target or None, dict(request.given)
+        return await self._service.think(
+            lambda network: answer_message(network.query(target, given)), exact=request.exact
+        )

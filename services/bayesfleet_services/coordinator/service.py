@@ -1,0 +1,160 @@
+"""The coordinator as a service: its core, joined to streams, a disk and a clock."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.client.tasks import Signal
+from bayesfleet.errors import BusyError, InputError
+from bayesfleet.fleet import operations
+from bayesfleet.fleet.coordinator import Coordinator
+from bayesfleet.fleet.pool import Pool
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.model import Model
+from bayesfleet.network import Network
+from bayesfleet.protocols.settings import Settings
+from bayesfleet.v1 import fleet_pb2_grpc, query_pb2_grpc, sync_pb2_grpc
+from bayesfleet_services.coordinator.admin import Admin
+from bayesfleet_services.coordinator.learning import Learning
+from bayesfleet_services.coordinator.metrics import CoordinatorMetrics
+from bayesfleet_services.coordinator.queries import Queries
+from bayesfleet_services.coordinator.store import Store
+from bayesfleet_services.coordinator.streams import Streams
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.runtime.service import BaseService, Setup
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+Result = TypeVar("Result")
+FLUSH_SECONDS = 20.0
+_SAVE_SECONDS = 5.0
+_POLL_SECONDS = 5.0
+_QUERY_THREADS = 8
+
+
+class CoordinatorService(BaseService):
+    """`changed` is notified after every change to `core`."""
+
+    kind = "coordinator"
+    metrics: CoordinatorMetrics
+
+    def __init__(self, model: Model, settings: Settings, setup: Setup) -> None:
+        super().__init__(setup)
+        self.guard.check_own(Role.COORDINATOR)
+        self._declared = Terms(model, replace(settings, seed=secrets.randbits(63)))
+        self._declared.make_hub()  # Refuse a protocol that cannot serve, before making any state.
+        self.changed = Signal()
+        self._saving, self._building = asyncio.Lock(), asyncio.Lock()
+        self._built: tuple[int, Network] | None = None
+        self._queued_queries = 0
+
+    async def prepare(self) -> None:
+        self._store = Store(self.database)
+        stored, records = self._store.load()
+        if stored is None:
+            self.core = Coordinator(self._declared)
+        else:
+            model, settings = self._declared.model, self._declared.settings
+            self.core = operations.restart(stored, records, model, settings)
+        self.metrics = CoordinatorMetrics(self.core)
+        self.streams = Streams(self.core, self.changed, self.guard, self.metrics)
+        self._thinkers = self.resources.enter_context(ThreadPoolExecutor(_QUERY_THREADS, "query"))
+        sync_pb2_grpc.add_SyncServiceServicer_to_server(self.streams, self.grpc.server)
+        query_pb2_grpc.add_QueryServiceServicer_to_server(Queries(self), self.grpc.server)
+        fleet_pb2_grpc.add_FleetServiceServicer_to_server(Admin(self), self.grpc.server)
+        self.grpc.services += [
+            f"bayesfleet.v1.{name}Service" for name in ("Sync", "Query", "Fleet")
+        ]
+        self.learning = Learning(self)
+        await self.on_disk(self.core.terms.warm_up)
+        await self.save()
+
+    def add_pages(self, app: "web.Application") -> None:
+        from bayesfleet_services import console
+
+        console.mount(app, self)
+
+    async def begin(self) -> None:
+        self.spawn(self._keep_saving())
+        self.spawn(self._watch_polls())
+        await self.set_ready(True)
+
+    async def wind_down(self) -> None:
+        self.streams.hang_up_all("the coordinator is stopping")
+        await self.grpc.stop()
+        await self.save()
+
+    async def save(self, *, everything: bool = True) -> None:
+        """Commit, then acknowledge. A failure stops the service, whoever asked for the save."""
+        await asyncio.shield(self.spawn(self._save(everything)))
+
+    async def flush(self, timeout: float = FLUSH_SECONDS) -> Pool:
+        """Exact counts from every site that answers in time. The rest are named as stale."""
+        ticket, requests = self.core.ask_for_exact()
+        self.streams.dispatch(requests)
+        await self.changed.until(lambda: not self.core.awaited(ticket), timeout)
+        return self.core.pool(ticket)
+
+    async def network(self, *, exact: bool = False) -> Network:
+        """The model, no older than this call. Callers that come together share one."""
+        if exact:
+            return await self._build(await self.flush())
+        wanted = self.core.roster.revision
+        async with self._building:
+            if self._built is None or self._built[0] < wanted:
+                self._built = self.core.roster.revision, await self._build(self.core.pool())
+            return self._built[1]
+
+    async def think(self, work: Callable[[Network], Result], *, exact: bool = False) -> Result:
+        """Answer a query off the event loop, so that a heavy one stalls nobody."""
+        if self._queued_queries >= limits.QUEUED_QUERIES:
+            self.metrics.queries["busy"].inc()
+            raise BusyError(f"{limits.QUEUED_QUERIES} queries are waiting already; try again soon")
+        self._queued_queries += 1
+        start = time.perf_counter()
+        try:
+            network = await self.network(exact=exact)
+            result = await asyncio.get_running_loop().run_in_executor(self._thinkers, work, network)
+        except InputError:
+            self.metrics.queries["refused"].inc()
+            raise
+        finally:
+            self._queued_queries -= 1
+        self.metrics.queries["answered"].inc()
+        self.metrics.query_seconds.observe(time.perf_counter() - start)
+        return result
+
+    async def _build(self, pool: Pool) -> Network:
+        return Network(await asyncio.to_thread(pool.fit), limits.SERVED_INFERENCE_CELLS)
+
+    async def _save(self, everything: bool) -> None:
+        async with self._saving:
+            save = self.core.take_save(everything=everything)
+            with self.metrics.commit_seconds.time():
+                await self.on_disk(self._store.write, save)
+            self.streams.dispatch(self.core.saved(save))
+
+    async def _keep_saving(self) -> None:
+        """Acks that fall due during one commit share the next."""
+        while True:
+            deadline = time.monotonic() + _SAVE_SECONDS
+            while (wait := deadline - time.monotonic()) > 0:
+                if await self.changed.until(lambda: self.core.owes_acks, wait):
+                    await self._save(everything=False)
+            if self.core.roster.unsaved:
+                await self._save(everything=True)
+
+    async def _watch_polls(self) -> None:
+        """A silent site would hold up a two-way protocol's poll until its keepalive failed."""
+        while True:
+            await self.changed.until(lambda: not self.core.hubs.settled)
+            if not await self.changed.until(lambda: self.core.hubs.settled, _POLL_SECONDS):
+                logs.warning("a poll is overdue")
+                await asyncio.gather(*map(self.streams.drop_if_silent, list(self.core.links)))

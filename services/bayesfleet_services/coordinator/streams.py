@@ -1,0 +1,156 @@
+"""The sites' streams: messages in to the coordinator's core, and its replies out."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bayesfleet import limits
+from bayesfleet.client.tasks import Signal, race
+from bayesfleet.errors import BayesfleetError, ConflictError, PeerError, UnreachableError
+from bayesfleet.fleet.batches import packed_row_bytes
+from bayesfleet.fleet.coordinator import Coordinator
+from bayesfleet.fleet.hubs import Outgoing
+from bayesfleet.v1.sync_pb2 import Hello, HubMessage, Letter, Probe, SiteMessage
+from bayesfleet.v1.sync_pb2_grpc import SyncServiceServicer
+from bayesfleet_services.coordinator.metrics import CoordinatorMetrics
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.runtime.pipe import Pipe
+from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.security.guard import WORKERS, Guard
+
+_GREETING_SECONDS = 30.0
+_PROBE_SECONDS = 5.0
+_SNAPSHOT_BYTES_PER_CELL = 40
+
+
+@dataclass(eq=False)
+class _Stream:
+    pipe: Pipe[SiteMessage, HubMessage] = field(init=False)
+    name: str | None = None
+    greeting_bytes: int = 0
+    messages: int = 0
+
+
+class Streams(SyncServiceServicer):
+    """`letter_boxes` has, for each topic, who takes its letters, with the sender's name."""
+
+    def __init__(
+        self, core: Coordinator, changed: Signal, guard: Guard, metrics: CoordinatorMetrics
+    ) -> None:
+        self._core, self._changed, self._guard, self._metrics = core, changed, guard, metrics
+        self._streams: dict[str, _Stream] = {}
+        self._row_bytes = packed_row_bytes(core.terms.model)
+        self.letter_boxes: dict[str, Callable[[str, bytes], None]] = {}
+
+    def dispatch(self, outgoing: Outgoing) -> None:
+        for name, message in outgoing:
+            if name in self._streams:
+                self._streams[name].pipe.send(message)
+        self._changed.notify()
+
+    def send_letter(self, site: str, topic: str, payload: bytes) -> None:
+        """It is lost if the site is not connected."""
+        self.dispatch([(site, HubMessage(letter=Letter(topic=topic, payload=payload)))])
+
+    def hang_up(self, name: str, reason: BayesfleetError) -> None:
+        """An `UnreachableError` has the worker connect again."""
+        if stream := self._streams.pop(name, None):
+            stream.pipe.end(reason)
+            self.dispatch(self._core.disconnect(name, time.time()))
+            logs.info("site disconnected", site=name, reason=str(reason))
+
+    def hang_up_all(self, reason: str) -> None:
+        for name in list(self._streams):
+            self.hang_up(name, UnreachableError(reason))
+
+    async def drop_if_silent(self, name: str) -> bool:
+        """Probe a site's stream, and end it unless something comes back soon."""
+        stream = self._streams.get(name)
+        if stream is None:
+            return True
+        heard = stream.messages
+        stream.pipe.send(HubMessage(probe=Probe()))
+        await self._changed.until(
+            lambda: stream.messages > heard or stream.pipe.is_ending, _PROBE_SECONDS
+        )
+        if stream.messages == heard and self._streams.get(name) is stream:
+            self.hang_up(name, UnreachableError("the site did not answer a probe"))
+        return name not in self._streams
+
+    @rpc
+    async def Sync(self, _: object, context: Context) -> None:  # type: ignore[override]
+        self._guard.allow(context, *WORKERS)
+        stream = _Stream()
+        cells = self._core.terms.model.layout.size
+        stream.pipe = Pipe(
+            context.read,
+            context.write,
+            limits.UPLOAD_BYTES + _SNAPSHOT_BYTES_PER_CELL * cells,
+            lambda size: self._account(stream, size, 0),
+            lambda size: self._account(stream, 0, size),
+        )
+        reason: BayesfleetError = UnreachableError("the stream closed")
+        try:
+            await race(stream.pipe.ended(), self._listen(stream, context), self._pump(stream))
+        except BayesfleetError as error:
+            reason = error
+            if not isinstance(error, UnreachableError):
+                self._metrics.refused_streams.inc()
+                logs.warning("stream refused", site=stream.name, reason=str(error))
+            raise
+        finally:
+            if stream.name is not None and self._streams.get(stream.name) is stream:
+                self.hang_up(stream.name, reason)
+
+    async def _pump(self, stream: _Stream) -> None:
+        try:
+            await stream.pipe.pump()
+        except Exception as error:  # gRPC has no public type for a write to a dead stream.
+            raise UnreachableError("the stream broke") from error
+
+    async def _listen(self, stream: _Stream, context: Context) -> None:
+        first = await race(stream.pipe.receive(), asyncio.sleep(_GREETING_SECONDS))
+        if first is None or first.WhichOneof("body") != "hello":
+            raise PeerError("a stream must open with a hello")
+        name = first.hello.site
+        self._guard.allow(context, *WORKERS, site=name)
+        await self._open(stream, first.hello)
+        while (message := await stream.pipe.receive()) and not stream.pipe.is_ending:
+            stream.messages += 1
+            self._take(name, message)
+
+    async def _open(self, stream: _Stream, hello: Hello) -> None:
+        name, link = hello.site, self._core.links.get(hello.site)
+        # After a crash, the old process's stream can outlive it. Only a live one keeps the name.
+        is_rival = link is not None and link.hello.run != hello.run and not hello.partition
+        if is_rival and not await self.drop_if_silent(name):
+            raise ConflictError(f"another worker is already connected as site {name!r}")
+        outgoing = self._core.connect(hello, time.time())
+        if earlier := self._streams.get(name):
+            earlier.pipe.end(UnreachableError("a newer stream has taken this one's place"))
+        stream.name, self._streams[name] = name, stream
+        self._core.roster[name].bytes_up += stream.greeting_bytes
+        logs.info("site connected", site=name)
+        self.dispatch(outgoing)
+
+    def _take(self, name: str, message: SiteMessage) -> None:
+        body, outgoing = message.WhichOneof("body"), []
+        if body == "letter" and message.letter.topic in self.letter_boxes:
+            self.letter_boxes[message.letter.topic](name, message.letter.payload)
+        elif body != "probe":
+            record = self._core.roster[name]
+            before = record.rows
+            outgoing = self._core.receive(name, message, time.time())
+            self._metrics.add_rows(max(record.rows - before, 0), self._row_bytes)
+        if body == "held":
+            logs.warning("site held", site=name, reason=self._core.links[name].held)
+        self.dispatch(outgoing)
+
+    def _account(self, stream: _Stream, up: int, down: int) -> None:
+        (self._metrics.down if down else self._metrics.up).add(up + down)
+        if stream.name is None:
+            stream.greeting_bytes += up
+        elif record := self._core.roster.get(stream.name):
+            record.bytes_up += up
+            record.bytes_down += down

@@ -1,0 +1,1 @@
+"""What both services stand on: servers, streams, logs, metrics and the database."""

@@ -1,0 +1,190 @@
+"""A state folder: one SQLite file of checksummed entries, held by one process."""
+
+import fcntl
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bayesfleet.errors import InputError, StateError
+from bayesfleet.files import replacing
+from bayesfleet.model import Tally
+
+Service: TypeAlias = Literal["worker", "coordinator"]
+Entry: TypeAlias = dict[str, Any]
+"""JSON values, bytes, float arrays and tallies, by name."""
+
+FORMAT = 1
+_APPLICATION_IDS: dict[Service, int] = {"worker": 0x42465752, "coordinator": 0x4246434F}
+_SCHEMA = """
+    CREATE TABLE entries (
+        kind TEXT NOT NULL, key TEXT NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL,
+        UNIQUE (kind, key)
+    )
+"""
+
+
+class Database:
+    """A commit is on disk when it returns. Use it from one thread at a time.
+
+    It has a rollback journal, not a write-ahead log: SQLite drops a damaged log's commits without
+    a word, and this way the one file is all the state.
+    """
+
+    def __init__(self, folder: Path, service: Service) -> None:
+        self.path = folder / f"{service}.sqlite"
+        self._lock = _lock(folder)
+        try:
+            with _reporting(self.path):
+                if not self.path.exists():
+                    _create(self.path, service)
+                self._connection = connect(self.path, service)
+        except BaseException:
+            os.close(self._lock)
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+        os.close(self._lock)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with _reporting(self.path), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def put(self, kind: str, key: str, entry: Mapping[str, Any] | None) -> None:
+        """Inside a transaction. None deletes. Entries are read back in the order last put."""
+        if entry is None:
+            self._connection.execute("DELETE FROM entries WHERE kind = ? AND key = ?", (kind, key))
+        else:
+            value = _pack(entry)
+            row = (kind, key, _checksum(kind, key, value), value)
+            self._connection.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+
+    def get(self, kind: str, key: str = "") -> Entry | None:
+        return next((entry for _, entry in self._select("kind = ? AND key = ?", kind, key)), None)
+
+    def all(self, kind: str) -> dict[str, Entry]:
+        return dict(self._select("kind = ?", kind))
+
+    def _select(self, condition: str, *values: str) -> Iterator[tuple[str, Entry]]:
+        query = f"SELECT kind, key, checksum, value FROM entries WHERE {condition} ORDER BY rowid"
+        with _reporting(self.path):
+            for kind, key, checksum, value in self._connection.execute(query, values):
+                if not isinstance(value, bytes) or checksum != _checksum(kind, key, value):
+                    raise sqlite3.DatabaseError(f"its {kind} entry {key!r} fails its checksum")
+                yield key, _unpack(value)
+
+    def copy_to(self, target: Path) -> None:
+        with _reporting(target), closing(sqlite3.connect(target)) as copy:
+            self._connection.backup(copy)
+
+
+def connect(path: Path, service: Service) -> sqlite3.Connection:
+    """Open a file that exists, and is whole, of this service and of a known format."""
+    with _reporting(path):
+        uri = f"{path.resolve().as_uri()}?mode=rw"
+        connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        try:
+            _check(connection, path, service)
+            connection.execute("PRAGMA journal_mode = TRUNCATE")
+            connection.execute("PRAGMA synchronous = FULL")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def _check(connection: sqlite3.Connection, path: Path, service: Service) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_IDS[service]:
+        raise sqlite3.DatabaseError(f"it is empty, or not a {service}'s state")
+    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+        raise StateError(f"{path} has format {version}, and this version reads format {FORMAT}")
+    if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict)
+
+
+def _create(path: Path, service: Service) -> None:
+    """Build it under another name, so that a file without a schema can only be a damaged one."""
+    if path.with_name(f"{path.name}-journal").exists():
+        raise StateError(
+            f"{path} is gone, but its journal is there; restore it or empty the folder"
+        )
+    with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as connection:
+        scratch.chmod(0o600)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_IDS[service]}")
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.execute(_SCHEMA)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+
+
+def _lock(folder: Path) -> int:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"cannot keep state in {folder}: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise StateError(f"another process is using the state in {folder}") from None
+    return descriptor
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise StateError(f"cannot use {path}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise StateError(f"{path} is damaged ({error}); restore a backup, or rebuild") from None
+
+
+def _checksum(kind: str, key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(f"{kind}/{key}".encode()))
+
+
+def _pack(entry: Mapping[str, Any]) -> bytes:
+    """A line of JSON, in which each piece of binary data is a length, and then those pieces."""
+    pieces: list[bytes] = []
+
+    def describe(value: object) -> object:
+        if isinstance(value, Tally):
+            return {"$tally": vars(value)}
+        if isinstance(value, np.ndarray):
+            pieces.append(value.astype("<f8", copy=False).tobytes())
+            return {"$floats": len(pieces[-1])}
+        assert isinstance(value, bytes)
+        pieces.append(value)
+        return {"$bytes": len(value)}
+
+    return b"".join((json.dumps(entry, default=describe).encode(), b"\n", *pieces))
+
+
+def _unpack(value: bytes) -> Entry:
+    end = value.index(b"\n")
+    header, position = value[:end], end + 1
+
+    def revive(item: Entry) -> object:
+        nonlocal position
+        match item:
+            case {"$tally": fields}:
+                return Tally(**fields)
+            case {"$floats": size} | {"$bytes": size}:
+                piece, position = value[position : position + size], position + size
+                return piece if "$bytes" in item else np.frombuffer(piece, "<f8").astype(np.float64)
+        return item
+
+    entry: Entry = json.loads(header, object_hook=revive)
+    return entry

@@ -1,0 +1,105 @@
+"""The gRPC server that each service runs, with health and reflection."""
+
+import inspect
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from bayesfleet import limits
+from bayesfleet.client.address import Address
+from bayesfleet.client.channel import STATUS_OF_ERROR, transport_options
+from bayesfleet.client.credentials import Access
+from bayesfleet.errors import BayesfleetError, PeerError
+
+Context: TypeAlias = grpc.aio.ServicerContext[Any, Any]
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+_GRACE_SECONDS = 0.5
+_LONGEST_DETAILS = 2000  # Statuses travel in headers, which are small.
+
+
+class GrpcServer:
+    """Add servicers to `server` and their names to `services`, then `start`."""
+
+    def __init__(self, address: Address, access: Access, keepalive: float) -> None:
+        access.check(address)
+        self.address, self._keys = address, access.credentials
+        self.services = [health.SERVICE_NAME, reflection.SERVICE_NAME]
+        options = [
+            *transport_options(keepalive),
+            ("grpc.so_reuseport", 0),
+            ("grpc.http2.min_ping_interval_without_data_ms", 500),
+            ("grpc.max_concurrent_streams", limits.SITES),
+        ]
+        self.server = grpc.aio.server(options=options)
+        self._health = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self.server)
+
+    async def start(self) -> None:
+        reflection.enable_server_reflection(self.services, self.server)
+        keys, wanted = self._keys, str(self.address)
+        try:
+            if keys is None:
+                port = self.server.add_insecure_port(wanted)
+            else:
+                pairs = [(keys.key, keys.certificate)]
+                tls = grpc.ssl_server_credentials(pairs, keys.authority, require_client_auth=True)
+                port = self.server.add_secure_port(wanted, tls)
+        except RuntimeError:
+            raise BayesfleetError(f"cannot listen on {wanted}: {_why_not(self.address)}") from None
+        self.address = self.address._replace(port=port)
+        await self.set_serving(False)
+        await self.server.start()
+
+    async def set_serving(self, serving: bool) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        for name in ("", *self.services):
+            await self._health.set(name, statuses.SERVING if serving else statuses.NOT_SERVING)
+
+    async def stop(self) -> None:
+        await self.server.stop(_GRACE_SECONDS)
+
+
+def _why_not(address: Address) -> str:
+    """gRPC does not say, so ask the system again."""
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        return str(error.strerror).partition(" (")[0].lower()
+    return "the key does not fit the certificate, or the port was in use"
+
+
+@asynccontextmanager
+async def _as_status(context: Context) -> AsyncIterator[None]:
+    try:
+        try:
+            yield
+        except DecodeError:
+            raise PeerError("a message could not be decoded") from None
+    except BayesfleetError as error:
+        code = STATUS_OF_ERROR.get(type(error), grpc.StatusCode.UNKNOWN)
+        await context.abort(code, str(error)[:_LONGEST_DETAILS])
+
+
+def rpc(handler: Handler) -> Handler:
+    """End the call with the status of any expected error. Our own bugs stay loud."""
+
+    @wraps(handler)
+    async def call(self: object, request: object, context: Context) -> object:
+        async with _as_status(context):
+            return await handler(self, request, context)
+
+    @wraps(handler)
+    async def stream(self: object, request: object, context: Context) -> AsyncIterator[object]:
+        async with _as_status(context):
+            async for response in handler(self, request, context):
+                yield response
+
+    return cast(Handler, stream if inspect.isasyncgenfunction(handler) else call)

@@ -1,0 +1,1 @@
+"""Making keys, and checking them at the door."""

@@ -1,0 +1,135 @@
+"""A site's ledger with its disk. Everything here runs in the worker's disk thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bayesfleet.counting import Counter
+from bayesfleet.errors import BayesfleetError, ConflictError, InputError, StateError
+from bayesfleet.fleet.batches import read_batch
+from bayesfleet.fleet.ledger import Entries, Ledger, Mark, Progress
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.formats.definition import from_json
+from bayesfleet.model import CountedFile, Model
+from bayesfleet.model.change import carry_over, check_change
+from bayesfleet.v1.ingest_pb2 import EncodedBatch
+from bayesfleet_services.runtime.database import Database
+from bayesfleet_services.worker.kept import KeptRows
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one batch: where it left the ledger, or why it was refused."""
+
+    progress: Progress
+    is_repeat: bool = False
+    refusal: BayesfleetError | None = None
+
+
+class Books:
+    """There is no `ledger` until the first model comes, from the disk or from the coordinator."""
+
+    ledger: Ledger
+
+    def __init__(self, database: Database, site: str, run: bytes, kept: KeptRows) -> None:
+        self._database, self._site, self._run, self._kept = database, site, run, kept
+        self.terms: Terms | None = None
+        self._digests: list[bytes] = []
+        identity = database.get("identity")
+        entries = _load(database)
+        if identity is None:
+            if entries != Entries():
+                raise StateError(f"{database.path} has lost its model; restore a backup")
+            return
+        if identity["site"] != site:
+            raise InputError(
+                f"{database.path} has the counts of site {identity['site']!r}, not {site!r}; "
+                "under another name they would be counted twice"
+            )
+        self._digests = identity["digests"]
+        terms = Terms(from_json(identity["model"]))
+        self.ledger = Ledger(entries, terms.model.layout.size, run)
+        self._commit_to(terms)
+
+    def accept(self, terms: Terms, mark: Mark) -> str | None:
+        """Move to the coordinator's terms. If its counts do not lead to ours, say so."""
+        if self.terms is None:
+            self.ledger = Ledger(Entries(), terms.model.layout.size, self._run)
+        elif self.terms.digest != terms.digest:
+            self._convert(self.terms.model, terms.model)
+        if self.terms is None or self.terms.digest != terms.digest:
+            self._commit_to(terms)
+        self.terms = terms
+        if self.ledger.passed_through(mark):
+            return None
+        return "its disk is new, or older than the counts that the coordinator has from this site"
+
+    def count(self, messages: Sequence[tuple[EncodedBatch, float]]) -> list[Outcome]:
+        """Count batches, each with its arrival time, in one transaction."""
+        outcomes = []
+        with self._database.transaction():
+            for message, now in messages:
+                try:
+                    is_new = self._admit(message, now)
+                    outcomes.append(Outcome(self.ledger.progress, is_repeat=not is_new))
+                except (InputError, ConflictError) as refusal:
+                    outcomes.append(Outcome(self.ledger.progress, refusal=refusal))
+            self._write_changes()
+        return outcomes
+
+    def _admit(self, message: EncodedBatch, now: float) -> bool:
+        assert self.terms is not None
+        step = message.file if message.HasField("file") else None
+        if not message.rows and step is None and message.await_coverage:
+            return True
+        if message.model_digest not in self._digests:
+            raise ConflictError("the rows were encoded for another model; send them again")
+        batch = read_batch(message, self.terms.model, now)
+        is_new = self.ledger.admit(message.sender, message.number, self._counter.tally(batch), step)
+        if is_new:
+            self._kept.add(batch, step, self.ledger)
+        return is_new
+
+    def _convert(self, old: Model, new: Model) -> None:
+        if (
+            old.names == new.names
+            and old.parents != new.parents
+            and self._kept.are_all(self.ledger)
+        ):
+            check_change(old.with_parents(new.parents), new)
+            tallies = self._kept.recount(new)
+            self.ledger.convert(lambda path, _: tallies(path))
+        else:
+            check_change(old, new)
+            self.ledger.convert(
+                lambda _, was: replace(was, counts=carry_over(was.counts, old, new))
+            )
+
+    def _commit_to(self, terms: Terms) -> None:
+        # Codes mean the same in every model that the counts carried over to, so senders go on.
+        self._digests = list(dict.fromkeys([*self._digests, terms.digest]))
+        identity = {"site": self._site, "model": terms.definition, "digests": self._digests}
+        with self._database.transaction():
+            self._database.put("identity", "", identity)
+            self._write_changes()
+        self.terms, self._counter = terms, Counter(terms.model)
+
+    def _write_changes(self) -> None:
+        changes, put = self.ledger.take_changes(), self._database.put
+        if changes.loose is not None:
+            put("loose", "", {"tally": changes.loose})
+        for path, record in changes.files.items():
+            put("file", path, None if record is None else vars(record))
+        for sender, last in changes.senders.items():
+            put("sender", sender, None if last is None else {"last": last})
+        for run, position in changes.runs.items():
+            put("run", run.hex(), {"position": position})
+
+
+def _load(database: Database) -> Entries:
+    loose = database.get("loose")
+    return Entries(
+        loose["tally"] if loose else None,
+        {path: CountedFile(**entry) for path, entry in database.all("file").items()},
+        {sender: entry["last"] for sender, entry in database.all("sender").items()},
+        {bytes.fromhex(run): entry["position"] for run, entry in database.all("run").items()},
+    )

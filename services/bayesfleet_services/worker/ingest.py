@@ -1,0 +1,114 @@
+"""The service that takes rows."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from google.protobuf.json_format import MessageToDict
+
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.client.tasks import race
+from bayesfleet.errors import InputError
+from bayesfleet.fleet import wire
+from bayesfleet.fleet.batches import batch_message
+from bayesfleet.rows import encode_records
+from bayesfleet.v1 import ingest_pb2
+from bayesfleet.v1.ingest_pb2 import Description, EncodedBatch, Receipt
+from bayesfleet.v1.ingest_pb2_grpc import IngestServiceServicer
+from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.runtime.service import BaseService
+from bayesfleet_services.worker.books import Outcome
+from bayesfleet_services.worker.site import LocalSite
+
+_FILES_PER_MESSAGE = 500
+_Entry = tuple[EncodedBatch, asyncio.Future[Outcome]] | None
+_Pending = asyncio.Queue[_Entry]
+
+
+class Ingest(IngestServiceServicer):
+    def __init__(self, site: LocalSite, service: BaseService) -> None:
+        self._site, self._service = site, service
+
+    @rpc
+    async def Describe(
+        self, request: ingest_pb2.DescribeRequest, context: Context
+    ) -> AsyncIterator[Description]:
+        self._allow(context)
+        terms = await self._site.current_terms()
+        files = await self._service.on_disk(lambda: list(self._site.books.ledger.files.values()))
+        yield Description(site=self._site.name, model_digest=terms.digest)
+        for part in wire.split(terms.definition.encode()):
+            yield Description(model=[part.data])
+        for start in range(0, len(files), _FILES_PER_MESSAGE):
+            piece = Description()
+            for file in files[start : start + _FILES_PER_MESSAGE]:
+                piece.files.add(path=file.path, rows=file.rows, digest=file.digest)
+            yield piece
+
+    @rpc
+    async def Send(self, request: ingest_pb2.SendRequest, context: Context) -> Receipt:
+        self._allow(context)
+        terms = await self._site.current_terms()
+        if len(request.rows) * len(terms.model.variables) > limits.MODEL_CELLS:
+            raise InputError("too many rows for one request; use `bayesfleet send`")
+
+        def encode() -> EncodedBatch:
+            records = [MessageToDict(row) for row in request.rows]
+            return batch_message(encode_records(records, terms.model, now=time.time()), terms.model)
+
+        message = await asyncio.to_thread(encode)
+        message.sender, message.number = request.id and f"id:{request.id}", 1
+        message.model_digest, message.await_coverage = terms.digest, True
+        return await self._receipt(message, await (await self._submit(message)))
+
+    @rpc
+    async def Stream(self, _: object, context: Context) -> None:  # type: ignore[override]
+        self._allow(context)
+        await self._site.current_terms()
+        pending: _Pending = asyncio.Queue(2 * limits.QUEUED_BATCHES)
+        await race(self._answer(pending, context), self._take(pending, context))
+
+    async def _take(self, pending: _Pending, context: Context) -> None:
+        while isinstance(message := await context.read(), EncodedBatch):
+            await pending.put((message, await self._submit(message)))
+        await pending.put(None)
+        await asyncio.Future()
+
+    async def _answer(self, pending: _Pending, context: Context) -> None:
+        """Batches that were committed together get one receipt."""
+        batches = rows = 0
+        ahead: list[_Entry] = []
+        while entry := (ahead.pop() if ahead else await pending.get()):
+            message, future = entry
+            receipt = await self._receipt(message, await future)
+            batches, rows = batches + 1, rows + message.rows
+            if pending.qsize():
+                ahead.append(pending.get_nowait())
+            if message.await_coverage or not any(map(_is_counted, ahead)):
+                receipt.batches, receipt.rows, rows = batches, rows, 0
+                await context.write(receipt)
+
+    async def _submit(self, message: EncodedBatch) -> "asyncio.Future[Outcome]":
+        texts = (message.sender, message.file.path, message.file.moved_from, message.file.after)
+        if max(map(len, texts)) > limits.PATH_CHARACTERS:
+            raise InputError(f"an id or a path is longer than {limits.PATH_CHARACTERS} characters")
+        return await self._site.submit(message)
+
+    async def _receipt(self, message: EncodedBatch, outcome: Outcome) -> Receipt:
+        if outcome.refusal is not None:
+            raise outcome.refusal
+        link, position = self._site.link, outcome.progress.mark.position
+        obstacle = await link.cover(position) if message.await_coverage else ""
+        covered = link.uplink.covered >= position
+        return Receipt(
+            rows=message.rows, repeat=outcome.is_repeat, covered=covered, obstacle=obstacle
+        )
+
+    def _allow(self, context: Context) -> None:
+        roles = (Role.SENDER, Role.SITE, Role.OPERATOR)
+        self._service.guard.allow(context, *roles, site=self._site.name)
+
+
+def _is_counted(entry: _Entry) -> bool:
+    return entry is not None and entry[1].done() and entry[1].result().refusal is None

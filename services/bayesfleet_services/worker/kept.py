@@ -1,0 +1,82 @@
+"""The encoded rows that a worker keeps, so that it can count any family later."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from bayesfleet.counting import Counter
+from bayesfleet.fleet.ledger import Ledger
+from bayesfleet.model import Model, Tally
+from bayesfleet.rows.batch import Batch
+from bayesfleet.v1.ingest_pb2 import RESTART_AS_NEW, RESTART_REPLACE, FileStep
+from bayesfleet_services.runtime.database import Database
+
+
+@dataclass(frozen=True)
+class Block:
+    """One batch's place. `path` is its file, while that can be replaced."""
+
+    rows: int
+    path: str | None
+
+
+class KeptRows:
+    """It runs in the disk thread, and `add` inside the transaction that commits the counts."""
+
+    def __init__(self, database: Database, keep: bool) -> None:
+        self._database, self._keep = database, keep
+        self.blocks = {int(key): Block(**entry) for key, entry in database.all("block").items()}
+        self._next = max(self.blocks, default=0) + 1
+
+    def are_all(self, ledger: Ledger) -> bool:
+        return sum(block.rows for block in self.blocks.values()) == ledger.progress.tally.rows
+
+    def add(self, batch: Batch, step: FileStep | None, ledger: Ledger) -> None:
+        """Follow a batch that the ledger has just admitted."""
+        if step is not None and (step.restart or step.moved_from):
+            self._refile(step)
+        if not (self._keep and len(batch)):
+            return
+        is_replaceable = step is not None and ledger.files[step.path].tally is not None
+        self._put(self._next, Block(len(batch), step.path if step and is_replaceable else None))
+        codes = pa.compress(batch.codes.tobytes(), "zstd", asbytes=True)
+        entry = {"codes": codes, "width": batch.codes.itemsize}
+        self._database.put("rows", str(self._next), {**vars(batch), **entry})
+        self._next += 1
+
+    def read(self, number: int, model: Model) -> Batch:
+        entry, shape = (
+            self._database.get("rows", str(number)),
+            (len(model.variables), self.blocks[number].rows),
+        )
+        assert entry is not None
+        data = pa.decompress(entry["codes"], shape[0] * shape[1] * entry["width"], "zstd")
+        codes = np.frombuffer(data, f"<i{entry['width']}").reshape(shape).astype(model.code_type)
+        return Batch(codes, entry["weights"], entry["times"])
+
+    def recount(self, model: Model) -> Callable[[str | None], Tally]:
+        """Each file's tally under another graph; for None, that of the other rows."""
+        counter, empty = Counter(model), Tally.empty(model.layout.size)
+        tallies: dict[str | None, Tally] = {}
+        for number, block in self.blocks.items():
+            tally = counter.tally(self.read(number, model))
+            tallies[block.path] = tallies.get(block.path, empty) + tally
+        return lambda path: tallies.get(path, empty)
+
+    def _refile(self, step: FileStep) -> None:
+        for number, block in list(self.blocks.items()):
+            if block.path != (step.moved_from or step.path):
+                continue
+            if step.restart == RESTART_REPLACE:
+                del self.blocks[number]
+                self._database.put("block", str(number), None)
+                self._database.put("rows", str(number), None)
+            else:
+                path = None if step.restart == RESTART_AS_NEW else step.path
+                self._put(number, replace(block, path=path))
+
+    def _put(self, number: int, block: Block) -> None:
+        self.blocks[number] = block
+        self._database.put("block", str(number), vars(block))

@@ -1,0 +1,28 @@
+"""A worker's metrics."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from bayesfleet_services.runtime.metrics import Metrics
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.link import Link
+
+
+class WorkerMetrics(Metrics):
+    def __init__(self, links: Collection["Link"]) -> None:
+        super().__init__()
+        self._rows = self.counter("rows", "Rows counted.")
+        self._batches = self.counter("batches", "Batches counted.")
+        self._bad_rows = self.counter("bad_rows", "Rows and records set aside.")
+        self.repeated_batches = self.counter("repeated_batches", "Retries of counted batches.")
+        self.gauge(
+            "disconnected_sites",
+            "This worker's sites that have no conversation with the coordinator.",
+            lambda: sum(not link.uplink.online for link in links),
+        )
+
+    def add_batch(self, rows: int, bad_rows: int) -> None:
+        self._rows.inc(rows)
+        self._batches.inc(rows > 0)
+        self._bad_rows.inc(bad_rows)

@@ -1,0 +1,108 @@
+"""A worker's own site: batches in, group commits to disk, and counts out to the coordinator."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from bayesfleet import limits
+from bayesfleet.errors import UnreachableError
+from bayesfleet.fleet.ledger import Mark
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.v1.ingest_pb2 import EncodedBatch
+from bayesfleet.v1.sync_pb2 import Hello, Welcome
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.worker.books import Books, Outcome
+from bayesfleet_services.worker.kept import KeptRows
+from bayesfleet_services.worker.link import Link
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.service import WorkerService
+
+_MODEL_SECONDS = 20.0
+_CELLS_PER_GROUP = 32_000_000  # Each batch of a group holds a copy of the counts.
+
+
+class LocalSite:
+    def __init__(self, name: str, service: "WorkerService") -> None:
+        self.name, self._service = name, service
+        self.kept = KeptRows(service.database, service.options.keep_rows)
+        self.books = Books(service.database, name, service.route.run, self.kept)
+        self.link = Link(name, service.route, self)
+        self.terms: Terms | None = self.books.terms
+        if self.terms is not None:
+            self.link.advance(self.books.ledger.progress)
+        self._queue: asyncio.Queue[tuple[EncodedBatch, float, asyncio.Future[Outcome]]]
+        self._queue = asyncio.Queue(limits.QUEUED_BATCHES)
+        self._booking = asyncio.Lock()  # Keeps the link's counts in the order of the commits.
+        self._is_started = self._is_closed = False
+        service.metrics.gauge("queued_batches", "Batches waiting to be counted.", self._queue.qsize)
+
+    def start(self) -> None:
+        if not self._is_started:
+            self._is_started = True
+            self._service.links.add(self.link)
+            self._service.spawn(self.link.run())
+            self._service.spawn(self._keep_counting())
+
+    async def current_terms(self) -> Terms:
+        """A worker that has never met its coordinator has no model to count against."""
+        self.start()
+        await self.link.changed.until(lambda: self.terms, _MODEL_SECONDS)
+        if self.terms is None:
+            raise UnreachableError(f"the worker has no model yet, because {self.link.obstacle}")
+        return self.terms
+
+    async def submit(self, message: EncodedBatch) -> "asyncio.Future[Outcome]":
+        """Waits while the queue is full. The outcome comes once the batch is on disk."""
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        await self._queue.put((message, time.time(), outcome))
+        return outcome
+
+    async def leave(self) -> None:
+        """Count no more, and hand over. What is still queued was never acknowledged."""
+        async with self._booking:
+            self._is_closed = True
+        if self._is_started and self.terms is not None and not await self.link.farewell():
+            logs.warning("left without handing over; the counts are on disk", site=self.name)
+
+    def introduce(self, hello: Hello) -> None:
+        hello.keeps_rows = self._service.options.keep_rows
+        hello.address = self._service.advertised
+
+    async def accept(self, welcome: Welcome, terms: Terms) -> str | None:
+        # Not to be cancelled half-way by a broken stream: the books and the link must agree.
+        return await asyncio.shield(self._service.spawn(self._accept(welcome, terms)))
+
+    async def _accept(self, welcome: Welcome, terms: Terms) -> str | None:
+        mark = Mark(welcome.mark.run, welcome.mark.position)
+        async with self._booking:
+            reason = await self._service.on_disk(self.books.accept, terms, mark)
+            await self._service.on_disk(terms.warm_up)
+            self.terms = terms
+            self.link.advance(self.books.ledger.progress)
+        await self._service.set_ready(not self._is_closed)
+        return reason
+
+    async def _keep_counting(self) -> None:
+        metrics = self._service.metrics
+        while True:
+            group = [await self._queue.get()]
+            assert self.terms is not None
+            while (
+                self._queue.qsize() and len(group) * self.terms.model.layout.size < _CELLS_PER_GROUP
+            ):
+                group.append(self._queue.get_nowait())
+            async with self._booking:
+                if self._is_closed:
+                    return
+                with metrics.commit_seconds.time():
+                    batches = [(message, now) for message, now, _ in group]
+                    outcomes = await self._service.on_disk(self.books.count, batches)
+                for (message, _, future), outcome in zip(group, outcomes, strict=True):
+                    if outcome.is_repeat:
+                        metrics.repeated_batches.inc()
+                    elif outcome.refusal is None:
+                        metrics.add_batch(message.rows, message.bad_rows)
+                        self.link.advance(outcome.progress)
+                    if not future.done():
+                        future.set_result(outcome)
