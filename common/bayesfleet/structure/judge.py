@@ -1,6 +1,8 @@
 """Score candidate families, asking for each table once and for many at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,9 +21,10 @@ Family: TypeAlias = tuple[int, int]
 """A child, and the set of its parents."""
 
 # Gains below this share of the rows are rounding.
-_NEGLIGIBLE = 1e-11
-# This many parameters pay as much for noise as one arc. Tuned on samples of known networks.
-_PARAMETERS_PER_ARC = 20
+_NEGLIGIBLE = 1e-10
+# Tuned on samples of known networks with a fifth or a seventh of the values missing.
+_NOISE_PER_ARC = 0.5
+_NOISE_PER_PARAMETER = 0.02
 
 
 class Verdict(NamedTuple):
@@ -31,14 +34,23 @@ class Verdict(NamedTuple):
     idle: int
 
 
+class _Step(NamedTuple):
+    """A family that is worth `gain` more than it would be with only the `rest` of its parents."""
+
+    rest: Family
+    gain: float
+    idle: int
+
+
 class Judge:
     """Keeps a verdict on every family that it has been asked about.
 
-    With missing values, each family rests on the rows that it covers whole. Its score is scaled up
-    to all `weight` rows, which is the node-average likelihood of Bodewes and Scutari (2021).
-    Families then differ by sampling noise of order √rows, so each arc pays for that noise too.
-    Whether a parent is idle is decided on one table, where the noise cancels; so weak arcs, which
-    that paper's penalty would lose, are kept. On complete rows all this is the plain score.
+    On complete rows a verdict is the plain score. With missing values, each table has the rows
+    that cover it whole, and is scaled up to all `weight` rows, as in the penalised node-average
+    likelihood of Bodewes and Scutari (2021). Families then differ by sampling noise of order
+    √rows, and that paper drowns the noise in a penalty that also loses weak arcs. Here most of it
+    cancels instead: a family is worth what it is without its weakest parent, plus that parent's
+    gain, measured within one table. Each arc pays a little for the noise that is left.
     """
 
     def __init__(
@@ -49,37 +61,51 @@ class Judge:
         self._score = score
         self._weight = weight
         self.verdicts: dict[Family, Verdict] = {}
+        self.tables = 0
 
     def hear(self, families: Iterable[Family]) -> None:
         """Make sure that `verdicts` has these."""
         new = [family for family in dict.fromkeys(families) if family not in self.verdicts]
+        if not new:
+            return
         listed = tuple((*members(parents), child) for child, parents in new)
-        verdicts = (
-            verdict
-            for layout in _requests(Layout(self._constraints.cardinalities, listed))
-            for verdict in self._judge(layout)
-        )
-        self.verdicts.update(zip(new, verdicts, strict=True))
+        layouts = _requests(Layout(self._constraints.cardinalities, listed))
+        findings = chain.from_iterable(map(self._examine, layouts))
+        steps: dict[Family, _Step] = {}
+        for family, finding in zip(new, findings, strict=True):
+            if isinstance(finding, _Step):
+                steps[family] = finding
+            else:
+                self.verdicts[family] = finding
+        self.hear(step.rest for step in steps.values() if step.rest not in steps)
+        for family in sorted(steps, key=lambda family: family[1].bit_count()):
+            rest, gain, idle = steps[family]
+            self.verdicts[family] = Verdict(self.verdicts[rest].value + gain, idle)
 
-    def _judge(self, layout: Layout) -> Iterator[Verdict]:
+    def _examine(self, layout: Layout) -> Iterator[Verdict | _Step]:
         counts = self._tables(layout)
-        covered = np.add.reduceat(counts, layout.offsets[:-1])
-        values = self._scaled(layout, family_scores(layout, counts, self._score), covered)
-        gains = parent_gains(layout, counts, self._score)
-        idle = iter((gains <= _NEGLIGIBLE * self._weight).tolist())
-        for family, value in zip(layout.families, values.tolist(), strict=True):
-            yield Verdict(value, sum(1 << parent for parent in family[:-1] if next(idle)))
-
-    def _scaled(self, layout: Layout, scores: Floats, covered: Floats) -> Floats:
-        incomplete = (covered > 0) & (covered < self._weight * (1 - 1e-9))
-        if not incomplete.any():
-            return scores
-        scale = np.divide(self._weight, covered, out=np.ones(len(covered)), where=incomplete)
-        arcs = np.array([len(family) - 1 for family in layout.families])
-        noise = np.sqrt(self._weight * (scale - 1))
-        parameters = layout.sizes - layout.sizes // layout.widths
-        scaled: Floats = scale * scores - noise * (arcs + parameters / _PARAMETERS_PER_ARC)
-        return scaled
+        self.tables += len(layout.families)
+        scores = family_scores(layout, counts, self._score).tolist()
+        all_gains = iter(parent_gains(layout, counts, self._score).tolist())
+        covered = np.add.reduceat(counts, layout.offsets[:-1]).tolist()
+        negligible = _NEGLIGIBLE * self._weight
+        for (*parents, child), score, rows in zip(layout.families, scores, covered, strict=True):
+            gains = [(next(all_gains), parent) for parent in parents]
+            idle = sum(1 << parent for gain, parent in gains if gain <= negligible)
+            if rows >= self._weight - negligible:
+                yield Verdict(score, idle)
+                continue
+            scale = self._weight / max(rows, negligible)
+            if not parents:
+                yield Verdict(scale * score, idle)
+                continue
+            gain, weakest = min(gains)
+            rest = sum(1 << parent for parent in parents) ^ 1 << weakest
+            states = layout.cardinalities
+            parameters = self._constraints.cells(rest) * (states[weakest] - 1) * (states[child] - 1)
+            noise = math.sqrt(self._weight * (scale - 1))
+            price = noise * (_NOISE_PER_ARC + _NOISE_PER_PARAMETER * parameters)
+            yield _Step((child, rest), scale * gain - price, idle)
 
 
 def _requests(layout: Layout) -> Iterator[Layout]:

@@ -30,16 +30,18 @@ class ParentChooser:
             self._keep_closest_candidates()
 
     def _keep_closest_candidates(self) -> None:
-        """In a wide model, try only the parents that do best alone."""
+        """In a wide model, try only arcs between a variable and its best single parents."""
+        closest = list(self._constraints.required)
         for child, required in enumerate(self._constraints.required):
             larger = self._larger(child, required)
             self._judge.hear(larger)
             larger.sort(key=self._judge.verdicts.__getitem__, reverse=True)
-            self.candidates[child] = required
             for _, parents in larger[: _CANDIDATES // 2]:
-                self.candidates[child] |= parents
+                closest[child] |= parents
+                closest[(parents ^ required).bit_length() - 1] |= 1 << child
             for family in larger[_CANDIDATES // 2 :]:
                 del self._judge.verdicts[family]
+        self.candidates = [near & each for near, each in zip(closest, self.candidates, strict=True)]
 
     def choose(self, questions: Sequence[Family]) -> list[Choice]:
         """The best family for each child, given the set of variables that it may draw on.

@@ -61,4 +61,4 @@ def search(model: Model, tally: Callable[[Layout], Tally], options: SearchOption
         for parent, child in (*options.require, *(arc[::-1] for arc in options.forbid))
     ]
     undecided = tuple(undecided_arcs(learned.parents, known))
-    return Structure(learned, undecided, best.score, len(judge.verdicts))
+    return Structure(learned, undecided, best.score, judge.tables)

@@ -1,0 +1,115 @@
+"""Gossip about ALARM families: what it costs, how far `disc` errs, and the paper's scale."""
+
+import resource
+import sys
+import time
+
+import numpy as np
+
+import bayesfleet
+from bayesfleet.arrays import Floats
+from bayesfleet.counting import FamilyCounter
+from bayesfleet.gossip.options import GossipOptions
+from bayesfleet.gossip.run import Run
+from bayesfleet.learning import score_sites
+from bayesfleet.model import Layout
+from bayesfleet.sampling import sample
+from bayesfleet.simulation.gossip import GossipSimulation
+from bayesfleet.structure.families import named_families
+from bayesfleet.structure.options import Score
+from benchmarks.families import random_families
+from benchmarks.support import network_path, parser, print_table
+
+ALARM = bayesfleet.load(network_path("alarm"))
+VARIANTS = [
+    GossipOptions(method, draws=40, dropping=dropping)
+    for method in ("exact", "disc")
+    for dropping in (True, False)
+]
+_SITE_ROWS = 30_000
+_KILLED_AT = 4
+
+
+def site_counts(layout: Layout, nodes: int) -> list[Floats]:
+    counter = FamilyCounter(layout)
+    batches = sample(ALARM.fitted, nodes * _SITE_ROWS, seed=0, batch_rows=_SITE_ROWS)
+    return [counter.count(batch.codes) for batch in batches]
+
+
+def errors(totals: Floats, counts: list[Floats]) -> Floats:
+    truth = np.sum(counts, axis=0)
+    return totals[truth > 0] / truth[truth > 0] - 1
+
+
+def cost(layout: Layout, counts: list[Floats], options: GossipOptions) -> list[object]:
+    run = Run(ALARM.model.names, layout, len(counts), options)
+    fleet = GossipSimulation(run, counts, loss=0.2)
+    sizes = []
+    fleet.advance(_KILLED_AT)
+    fleet.kill(int(run.owners[0, 0]))
+    report = fleet.converge(
+        lambda: sizes.append([len(each.families) for each in fleet.alive.values()])
+    )
+    return [
+        options.method,
+        "yes" if options.dropping else "no",
+        f"{fleet.now:.1f}",
+        f"{report.messages:,}",
+        f"{report.bytes / 1e6:,.1f}",
+        f"{report.compression_gain:.1f}",
+        f"{np.mean(sizes):,.0f}",
+        f"{np.mean(sizes[-1]):,.0f}",
+        f"{np.abs(errors(fleet.totals(), counts)).mean():.1%}",
+    ]
+
+
+def disc_error(layout: Layout, counts: list[Floats], draws: int) -> list[object]:
+    options = GossipOptions("disc", draws)
+    fleet = GossipSimulation(Run(ALARM.model.names, layout, len(counts), options), counts)
+    fleet.converge()
+    found = errors(fleet.totals(), counts)
+    figures = (options.cell_error, found.std(), np.abs(found).mean(), found.mean())
+    return [draws, *(f"{figure:.2%}" for figure in figures)]
+
+
+def paper_scale(rows: int, nodes: int, layout: Layout) -> list[object]:
+    """Rows stream from the sampler through the code behind `score`."""
+    sites = [sample(ALARM.fitted, rows // nodes, seed) for seed in range(nodes)]
+    families = named_families(ALARM.model, layout)
+    start = time.perf_counter()
+    scores = score_sites(ALARM.model, sites, families, Score(), GossipOptions())
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    sent = scores.gossip.bytes
+    return [f"{scores.rows:,}", f"{seconds:.0f}", f"{peak / 1e6:,.0f}", f"{sent / 1e6:,.0f}"]
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--paper-scale", action="store_true", help="200M rows; some minutes")
+    chosen = arguments.parse_args()
+    families, nodes = (300, 8) if chosen.quick else (10_000, 32)
+    layout = random_families(ALARM.model, families, 0, 2)
+    print(f"{families:,} families of up to two parents, {layout.size:,} cells, {nodes} nodes.\n")
+    if chosen.paper_scale:
+        rows = 2_000_000 if chosen.quick else 200_000_000
+        header = ["Rows", "Seconds, with sampling", "Peak MB, all nodes together", "MB sent"]
+        print_table(header, [paper_scale(rows, nodes, layout)])
+        return
+
+    counts = site_counts(layout, nodes)
+    print(f"20% of packets are lost, and an owner is killed at tick {_KILLED_AT}; r is 40.\n")
+    header = ["Method", "Dropping", "Ticks", "Messages", "MB", "Compression gain"]
+    header += ["Mean list", "Last list", "Mean cell error"]
+    print_table(header, (cost(layout, counts, options) for options in VARIANTS))
+
+    few = random_families(ALARM.model, 1000, 0, 2)
+    counts = site_counts(few, 4)
+    header = ["r", "Standard deviation in theory", "Measured", "Mean error", "Bias"]
+    print_table(header, (disc_error(few, counts, draws) for draws in (40, 80, 120)))
+
+
+if __name__ == "__main__":
+    main()
