@@ -43,7 +43,7 @@ def simulate(
     >>> from bayesfleet.simulation.workload import sampled
     >>> workload = sampled(formats.read_network(examples.path("student")), 50_000, 4, 100)
     >>> lagging, exact = simulate(workload, by_name(Settings(), "continuous", "exact"))
-    >>> lagging.bytes < exact.bytes, 0 == exact.worst_error < lagging.worst_error < 0.1
+    >>> lagging.updates < exact.updates, 0 == exact.worst_error < lagging.worst_error < 0.1
     (True, True)
     """
     model = workload.reference.model
