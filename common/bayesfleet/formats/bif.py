@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ _GRAMMAR = r"""
     STATES: /\{(?:"[^"\n]*"|[^{};"])*+\}/
     BRACKETED: /\((?:"[^"\n]*"|[^{};"])*\)/
     NUMBERS: /[^\s;(){}][^;(){}]*/
-    _PROPERTY: /property\b(?:"[^"\n]*"|[^;\n])*+;/
+    _PROPERTY: /property\b(?:"[^"\n]*"|[^;])*+;/
     %ignore /\s+/
 """
 # A property is free text, in which the // of an address starts no comment.
@@ -48,6 +48,11 @@ class _Entry(NamedTuple):
     numbers: str
 
 
+class _Block(NamedTuple):
+    head: Token
+    entries: list[_Entry]
+
+
 def parse(data: bytes) -> FittedModel:
     text = without_comments(decode(data), _COMMENT)
     return tables.assemble(parse_with(_parser(), text, "BIF"))
@@ -60,7 +65,10 @@ def _parser() -> Lark:
 
 class _Parts(Transformer[Token, Any]):
     def start(self, parts: list[Any]) -> list[Declaration | Table]:
-        return [part for part in parts if isinstance(part, Declaration | Table)]
+        declarations = [part for part in parts if isinstance(part, Declaration)]
+        declared = {declaration.name for declaration in declarations}
+        blocks = (part for part in parts if isinstance(part, _Block))
+        return [*declarations, *(_table(block, declared) for block in blocks)]
 
     def variable(self, tokens: list[Token]) -> Declaration:
         title, size, listed = tokens
@@ -70,23 +78,28 @@ class _Parts(Transformer[Token, Any]):
             raise LineError(size.line or 0, problem)
         return Declaration(name, states, title.line or 0)
 
-    def probability(self, children: list[Any]) -> Table:
-        head, *entries = children
-        child, bar, parents = head[1:-1].partition("|")
-        # The oldest files have no bar and no commas: ( "child" "parent" "parent" ).
-        family = _names(f"{child},{parents}" if bar or '"' not in child else child)
-        if not family:
-            raise LineError(head.line, "this table names no variable")
-        return Table(family[0], family[1:], partial(_cells, entries), head.line)
+    def probability(self, children: list[Any]) -> _Block:
+        return _Block(children[0], children[1:])
 
     def entry(self, tokens: list[Token]) -> _Entry:
         return _Entry(*tokens)
 
 
-def _names(text: str, expected: int | None = None) -> list[str]:
+def _table(block: _Block, declared: Collection[str]) -> Table:
+    """The oldest files part a family's names with spaces alone: ( child parent parent )."""
+    family: list[str] = []
+    for phrase in _PHRASES.findall(block.head[1:-1].replace("|", ",", 1)):
+        family += map(unquoted, [phrase] if phrase in declared else _WORDS.findall(phrase))
+    line = block.head.line or 0
+    if not family:
+        raise LineError(line, "this table names no variable")
+    return Table(family[0], family[1:], partial(_cells, block.entries), line)
+
+
+def _names(text: str, expected: int) -> list[str]:
     """Names parted by commas, or by spaces if that is what gives the expected number."""
     names = _PHRASES.findall(text)
-    if expected is not None and len(names) != expected:
+    if len(names) != expected:
         names = _WORDS.findall(text)
     return [unquoted(name) for name in names]
 

@@ -1,11 +1,12 @@
 """A model as self-contained JSON. It travels to workers, and is the core of the saved model."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
+from bayesfleet import limits
 from bayesfleet.errors import InputError
 from bayesfleet.formats.document import FORMAT, Schema, read_document
 from bayesfleet.formats.source import naming
@@ -21,9 +22,12 @@ from bayesfleet.model import (
     Variable,
 )
 
+# A length makes pydantic look inside the text, and so refuse half a surrogate pair.
+Name = Annotated[str, Field(max_length=limits.LINE_BYTES)]
+
 
 class VariableSchema(Schema):
-    states: list[str]
+    states: list[Name]
     parents: list[str] = Field(default_factory=list)
     cuts: list[float] | None = None
     other: bool = False
@@ -55,7 +59,7 @@ class SettingsSchema(Schema):
 
 
 class _Definition(SettingsSchema):
-    variables: dict[str, VariableSchema]
+    variables: dict[Name, VariableSchema]
 
 
 def to_json(model: Model) -> str:

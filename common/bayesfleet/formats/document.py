@@ -11,7 +11,7 @@ from bayesfleet.formats.source import LineError, shown
 from bayesfleet.model.matching import listing
 
 FORMAT = 1
-Amount = Annotated[float, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0, le=1e300)]
 
 
 class Schema(BaseModel):

@@ -23,9 +23,7 @@ def expert_prior(expert: FittedModel, model: Model, rows: float) -> Expert:
     for child, family in enumerate(model.layout.families):
         theirs, ours = layout.families[twins[child]], [twins[member] for member in family]
         if len(set(ours)) < len(ours):
-            raise InputError(
-                f"one of its variables fits two in the family of {model.names[child]!r}"
-            )
+            raise InputError(f"one variable of it fits two in the family of {model.names[child]!r}")
         if extra := [expert.model.names[member] for member in theirs if member not in ours]:
             raise InputError(
                 f"it gives {model.names[child]!r} the parent {listing(extra)}, "

@@ -26,10 +26,10 @@ _GRAMMAR = r"""
 
     KIND.2: /(?:discrete|continuous|node|decision|utility|function)\b(?!\s*[{|)=])/
     NAME: /[^\s(){}|=;"]+/
-    VALUE: /(?!\s)(?:"(?:[^"\\]|\\.)*+"|[^;{}"]++)++/
+    VALUE: /\([^(){}"=]*+\)(?=\s*;)|(?!\s)(?:"(?:[^"\\]|\\.)*+"|[^;{}"]++)++/
     %ignore /\s+/
 """
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STATES = re.compile(rf'{_STRING}|[^\s(),"]+')
 _ESCAPE = re.compile(r'\\(["\\])')
 _NO_BRACKETS = str.maketrans("()", "  ")

@@ -24,7 +24,7 @@ from bayesfleet.model.definition import naive_bayes
 from bayesfleet.model.matching import NUMBER, Matcher
 
 _KEYS = ("variables", "parents", "class", "prior", "missing", "weight", "forget")
-_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _DURATION = re.compile(rf"({NUMBER})\s*([smhd])")
 _LARGEST_EDGE = 1e300
 
@@ -162,4 +162,4 @@ def _forgetting(node: Node) -> Forgetting:
         )
     column = fields["time"].text("`time`") if "time" in fields else None
     with at_line(node.line):
-        return Forgetting(float(duration[1]) * _SECONDS[duration[2]], column)
+        return Forgetting(float(duration[1]) * SECONDS[duration[2]], column)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from bayesfleet.arrays import Floats
 from bayesfleet.errors import InputError
-from bayesfleet.formats.definition import SettingsSchema, VariableSchema, build, describe
+from bayesfleet.formats.definition import Name, SettingsSchema, VariableSchema, build, describe
 from bayesfleet.formats.document import Amount, Schema, read_document
 from bayesfleet.formats.source import decode
 from bayesfleet.formats.tables import checked_table
@@ -18,6 +18,8 @@ from bayesfleet.model import Accuracy, CountedFile, FittedModel, Model, StaleSit
 from bayesfleet.model.tally import NEVER
 
 _LARGEST_WHOLE = 2**53
+# In half-lives. Past this, the decay from a landmark would underflow.
+_LONGEST_DECAY = 1_000
 _Rows = Annotated[int, Field(ge=0, lt=2**63)]
 # Seconds from 1970, within the years 1 to 9999.
 _Time = Annotated[float, Field(ge=-62_135_596_800, lt=253_402_300_800)]
@@ -56,7 +58,7 @@ class _File(Schema):
 
 
 class _Saved(SettingsSchema):
-    variables: dict[str, _Variable]
+    variables: dict[Name, _Variable]
     tally: _Tally | None = None
     accuracy: _Accuracy | None = None
     stale_sites: list[_StaleSite] = Field(default_factory=list)
@@ -66,11 +68,10 @@ class _Saved(SettingsSchema):
 def parse(data: bytes) -> FittedModel:
     saved = read_document(decode(data), _Saved)
     model = build(saved, dict(saved.variables))
-    tables = [
-        checked_table(_flat(variable.table, model, index, "table"), family)
-        for index, variable in enumerate(saved.variables.values())
-        for family in [[model.variables[member] for member in model.layout.families[index]]]
-    ]
+    tables = []
+    for index, variable in enumerate(saved.variables.values()):
+        family = [model.variables[member] for member in model.layout.families[index]]
+        tables.append(checked_table(_flat(variable.table, model, index, "table"), family))
     return FittedModel(
         model,
         np.concatenate(tables),
@@ -107,7 +108,11 @@ def _tally(stored: _Tally, model: Model, counts: Floats | None = None) -> Tally:
     if counts is None or counts.size != model.layout.size:
         raise InputError(f'a tally needs {model.layout.size:,} "cells"')
     newest = NEVER if stored.newest is None else stored.newest
-    if model.forget and newest != NEVER and stored.landmark != model.forget.landmark(newest):
+    if (
+        model.forget
+        and newest != NEVER
+        and not -1 <= newest / model.forget.half_life - stored.landmark < _LONGEST_DECAY
+    ):
         raise InputError('the "landmark" of a tally does not fit its "newest" and the half-life')
     return Tally(counts, stored.rows, stored.weight, newest, stored.landmark)
 

@@ -1,0 +1,1 @@
+"""From users' own files to a model file, and whether files fit one."""

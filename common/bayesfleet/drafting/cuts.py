@@ -1,0 +1,87 @@
+"""Choose round cuts that give bins about equal shares of the rows."""
+
+from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Decimal
+from itertools import cycle
+
+import numpy as np
+
+from bayesfleet.arrays import Floats, Ints
+
+_POINTS_KEPT = 8_192
+# A cut may move by this share of a bin to land on a rounder number.
+_LEEWAY = 0.1
+
+
+class Spread:
+    """Sorted distinct numbers with their weights: exact at first, then evenly spaced quantiles.
+
+    >>> spread = Spread()
+    >>> spread.add(np.arange(0.5, 1000), np.ones(1000, dtype=np.int64))
+    >>> spread.cuts(bins=4)
+    [250.0, 500.0, 750.0]
+    """
+
+    def __init__(self) -> None:
+        self.values: Floats = np.empty(0)
+        self.weights: Floats = np.empty(0)
+        self.count = 0
+        self.is_whole = True
+
+    def add(self, values: Floats, counts: Ints) -> None:
+        self.count += int(counts.sum())
+        self.is_whole &= bool((values == np.rint(values)).all())
+        self._keep(np.append(self.values, values), np.append(self.weights, counts))
+        if len(self.values) > 2 * _POINTS_KEPT:
+            ranks = (np.arange(_POINTS_KEPT) + 0.5) * self.count / _POINTS_KEPT
+            picked = self.values[np.searchsorted(np.cumsum(self.weights), ranks)]
+            self._keep(picked, np.full(_POINTS_KEPT, self.count / _POINTS_KEPT))
+
+    def _keep(self, values: Floats, weights: Floats) -> None:
+        self.values, positions = np.unique(values, return_inverse=True)
+        self.weights = np.bincount(positions, weights).astype(np.float64)
+
+    def cuts(self, bins: int) -> list[float]:
+        """Each bin takes its share of what is left, so one very common value spoils no others."""
+        values: list[float] = self.values.tolist()
+        if len(values) <= bins:
+            return values[1:] or values
+        below = np.cumsum(self.weights) - self.weights
+        cuts: list[float] = []
+        start = 0
+        while len(cuts) < bins - 1 and start < len(values) - 1:
+            share = (self.count - below[start]) / (bins - len(cuts))
+            misses = abs(below[start + 1 :] - below[start] - share)
+            near = start + 1 + np.flatnonzero(misses <= max(misses.min(), _LEEWAY * share))
+            cuts.append(roundest(values[near[0] - 1], values[near[-1]]))
+            start = int(np.searchsorted(self.values, cuts[-1]))
+        return cuts
+
+
+def roundest(above: float, up_to: float) -> float:
+    """The number in an interval that is a multiple of the largest of ..., 10, 5, 1, 0.5, ...
+
+    >>> roundest(0.27, 0.34), roundest(-3, 12), roundest(7, 8)
+    (0.3, 0.0, 8.0)
+    """
+    low, high = Decimal(repr(above)), Decimal(repr(up_to))
+    middle = (low + high) / 2
+    step = Decimal(10).scaleb(max(low.adjusted(), high.adjusted()))
+    divisors = cycle((2, 5))
+    while True:
+        floor = (middle / step).to_integral_value(ROUND_FLOOR) * step
+        if fits := [cut for cut in (floor, floor + step) if above < float(cut) <= up_to]:
+            return float(min(fits, key=lambda cut: abs(cut - middle))) + 0.0
+        step /= next(divisors)
+
+
+def pooled_cuts(each_site: Sequence[Sequence[float]], bins: int) -> list[float]:
+    """Each site's cuts are its quantiles, so evenly spaced picks from all are near the pooled ones.
+
+    >>> pooled_cuts([[1, 2, 3], [10, 20, 30]], bins=4)
+    [2, 10, 20]
+    """
+    cuts = sorted(cut for site in each_site for cut in site)
+    if len(set(cuts)) >= bins:
+        cuts = [cuts[round(step * (len(cuts) + 1) / bins) - 1] for step in range(1, bins)]
+    return sorted(set(cuts))

@@ -1,0 +1,122 @@
+"""A draft as a model file, with its decisions in comments."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from bayesfleet.drafting.decisions import DOUBT, Decision
+from bayesfleet.files import AnyPath, replacing
+from bayesfleet.formats.model_file import SECONDS
+from bayesfleet.model import DEFAULT_MISSING, BDeu, Dirichlet, Model, Variable
+from bayesfleet.model.definition import naive_bayes
+
+_WIDTH = 100
+_LIST_WIDTH = 70
+_PLAIN = re.compile(r"\w(?:[\w ./+-]*[\w.+-])?")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`origin` says in a sentence what the model was drafted from."""
+
+    model: Model
+    decisions: Sequence[Decision]
+    origin: str
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The reason for each column that is not in the model."""
+        return {each.name: each.notes[0] for each in self.decisions if each.variable is None}
+
+    @property
+    def doubts(self) -> list[str]:
+        """The notes that ask for a person's judgement."""
+        notes = ((each.name, note) for each in self.decisions for note in each.notes)
+        return [
+            f"Check {name!r}: {note.removeprefix(DOUBT)}"
+            for name, note in notes
+            if note.startswith(DOUBT)
+        ]
+
+    def save(self, path: AnyPath) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text("".join(f"{line}\n" for line in self._lines()), encoding="utf-8")
+
+    def _lines(self) -> Iterator[str]:
+        yield from _comment(f"{self.origin} Read it through, and edit it freely.")
+        yield "variables:"
+        for decision in self.decisions:
+            if decision.variable is not None:
+                for note in decision.notes:
+                    yield from _comment(note, indent="  ")
+                yield f"  {_scalar(decision.name)}: {{{_variable(decision.variable)}}}"
+        for name, reason in self.left_out.items():
+            yield from _comment(f"Left out {name!r}: {reason}.")
+        yield from _graph(self.model)
+        yield from _settings(self.model)
+
+
+def _variable(variable: Variable) -> str:
+    if variable.cuts is not None:
+        return f"cuts: [{', '.join(map(_number, variable.cuts))}]"
+    if variable.has_other:
+        return f"states: {_list(variable.states[:-1])}, other: {_scalar(variable.states[-1])}"
+    return f"states: {_list(variable.states)}"
+
+
+def _graph(model: Model) -> Iterator[str]:
+    arcs = {child: parents for child, parents in model.parents.items() if parents}
+    if model.class_name is not None:
+        yield "# With no `parents`, a class gives Naive Bayes."
+        yield f"class: {_scalar(model.class_name)}"
+        if arcs == naive_bayes(model.names, model.class_name):
+            return
+    if arcs:
+        yield "parents:"
+        yield from (f"  {_scalar(child)}: {_list(parents)}" for child, parents in arcs.items())
+    else:
+        yield "# There are no arcs yet. Add `class:` or `parents:`, or run `bayesfleet learn`."
+
+
+def _settings(model: Model) -> Iterator[str]:
+    if model.missing != DEFAULT_MISSING:
+        yield f"missing: {_list(model.missing)}"
+    if isinstance(model.prior, BDeu):
+        yield f"prior: {{bdeu: {_number(model.prior.rows)}}}"
+    elif isinstance(model.prior, Dirichlet) and model.prior != Dirichlet():
+        yield f"prior: {{dirichlet: {_number(model.prior.pseudocount)}}}"
+    if model.weight_column is not None:
+        yield f"weight: {_scalar(model.weight_column)}"
+    if forget := model.forget:
+        unit = next((unit for unit in "dhm" if forget.half_life % SECONDS[unit] == 0), "s")
+        time = "" if forget.time_column is None else f", time: {_scalar(forget.time_column)}"
+        yield f"forget: {{half_life: {_number(forget.half_life / SECONDS[unit])}{unit}{time}}}"
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(text, _WIDTH - len(indent) - 2, break_on_hyphens=False)
+    return [f"{indent}# {line}" for line in lines]
+
+
+def _number(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def _list(texts: Iterable[str]) -> str:
+    lines: list[list[str]] = [[]]
+    for item in map(_scalar, texts):
+        if lines[-1] and len(", ".join([*lines[-1], item])) > _LIST_WIDTH:
+            lines.append([])
+        lines[-1].append(item)
+    return "[" + ",\n      ".join(map(", ".join, lines)) + "]"
+
+
+def _scalar(text: str) -> str:
+    """Quoted unless any YAML reader would take it for this very text."""
+    typed = yaml.SafeLoader.yaml_implicit_resolvers.get(text[:1], ())
+    if _PLAIN.fullmatch(text) and not any(pattern.match(text) for _, pattern in typed):
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
