@@ -40,8 +40,8 @@ def greedy_order(
         cells = math.prod(map(sizes.__getitem__, around))
         if not by_fill:
             return cells, variable
-        links = sum(len(around - neighbours[other]) - 1 for other in around)
-        return links - 1 / (1 + cells), variable
+        linked = sum(map(len, map(around.intersection, map(neighbours.__getitem__, around))))
+        return len(around) * (len(around) - 1) - linked - 1 / (1 + cells), variable
 
     costs = {variable: cost(variable) for variable in neighbours if variable not in keep}
     queue = sorted(costs.values())
@@ -56,8 +56,10 @@ def greedy_order(
         del costs[variable]
         around = neighbours.pop(variable)
         for other in around:
-            neighbours[other] |= around
-            neighbours[other] -= {other, variable}
+            theirs = neighbours[other]
+            theirs |= around
+            theirs.remove(other)
+            theirs.remove(variable)
         for other in around.difference(keep):
             costs[other] = cost(other)
             heapq.heappush(queue, costs[other])

@@ -19,7 +19,7 @@ KEPT = TARGET + ROWS
 # Steps are fused up to this size, where the arithmetic starts to cost more than a call to NumPy.
 _FUSED_CELLS = 300
 # Looking for a better order takes about as long, per variable, as multiplying this many cells.
-_SEARCH_CELLS = {"size": 6_000, "fill": 20_000}
+_SEARCH_CELLS = {"size": 10_000, "fill": 25_000}
 HOPELESS_CELLS = 1 << 50
 """Planning stops at a step this large, and leaves the plan unfinished."""
 
