@@ -3,6 +3,7 @@
 python -m benchmarks.fit [--quick] [--only memory csv formats live scale cold]
 """
 
+import gzip
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,10 +22,10 @@ from bayesfleet.formats import read_network
 from bayesfleet.model import FittedModel, Model
 from bayesfleet.rows import Batch, Encoder, to_arrow, write_rows
 from bayesfleet.sampling import sample
-from benchmarks.support import best_seconds, network_path, parser, print_table
+from benchmarks.support import SHARED, best_seconds, network_path, parser, print_table
 
-ROWS = {"alarm": 1_000_000, "hepar2": 1_000_000, "link": 200_000}
-CSV_SHARE = 5
+ROWS = {"alarm": 1_000_000, "hepar2": 1_000_000, "link": 500_000}
+CSV_CELLS = 20_000_000
 GIGABYTE = 10**9
 # A child's own peak: `getrusage` would also count what it inherited from this large process.
 COMMAND = """
@@ -88,16 +89,26 @@ def parse_alone(path: Path, model: Model, kind: pa.DataType) -> Callable[[], obj
     return lambda: pyarrow.csv.read_csv(path, reading, convert_options=converting)
 
 
+def csv_files(shrink: int, folder: Path) -> Iterator[tuple[str, Model, Path, int]]:
+    for name in ROWS:
+        model, path = network(name).model, folder / f"{name}.csv"
+        rows = write_rows([rows_of(name, CSV_CELLS // shrink // len(model.names))], model, path)
+        yield name, model, path, rows
+    if (flights := SHARED / "data" / "flights_EWR.csv.gz").exists():
+        header, _, body = gzip.decompress(flights.read_bytes()).partition(b"\n")
+        body *= max(8 // shrink, 1)
+        (path := folder / "flights.csv").write_bytes(header + b"\n" + body)
+        model = bayesfleet.load_model(flights.with_name("flights.yaml"))
+        yield "flights (binned numbers)", model, path, body.count(b"\n")
+
+
 def from_csv(shrink: int, folder: Path) -> Lines:
     yield ["CSV, thousand rows/s", "pyarrow to dictionaries", "to strings", "bayesfleet", "Ratios"]
-    for name, rows in ROWS.items():
-        rows //= shrink * CSV_SHARE
-        model, path = network(name).model, folder / f"{name}.csv"
-        write_rows([rows_of(name, rows)], model, path)
+    for name, model, path, rows in csv_files(shrink, folder):
         *theirs, ours = side_by_side(
             parse_alone(path, model, pa.dictionary(pa.int32(), pa.string())),
             parse_alone(path, model, pa.string()),
-            lambda: bayesfleet.fit(model, path),  # noqa: B023
+            partial(bayesfleet.fit, model, path),
         )
         ratios = ", ".join(f"{each / ours:.2f}×" for each in theirs)
         yield [name, *(rate(rows, each) for each in (*theirs, ours)), ratios]

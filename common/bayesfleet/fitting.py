@@ -74,9 +74,14 @@ class Fitter:
     def _has_paths(self) -> bool:
         return any(path != _NO_PATH for path in self._records)
 
-    def add(self, source: Source, mode: resume.Mode = None) -> int:
-        """Count the source's new rows, and return how many they are. On an error, none are."""
-        batches = self._read(source)
+    def add(
+        self, source: Source, mode: resume.Mode = None, *, batches: Iterable[Batch] | None = None
+    ) -> int:
+        """Count the source's new rows, and return how many they are. On an error, none are.
+
+        `batches` are the source's rows, if they have been read already.
+        """
+        batches = self._read(source) if batches is None else batches
         path = file_name(source)
         if path is None:
             tally = sum(map(self._counter.tally, batches), self._nothing)

@@ -4,13 +4,19 @@ import csv
 import gzip
 import io
 import json
+import math
 import random
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from bayesfleet import InputError, limits
 from bayesfleet.model import Model, Variable
+from bayesfleet.model.matching import as_number
 from bayesfleet.rows import Encoder, read_evidence, read_text_columns
+from bayesfleet.rows.numbers import Notation, parse_numbers
 from bayesfleet.rows.text import TextReader
 from tests.rows.support import CROPS, NOW, rows
 
@@ -94,6 +100,7 @@ def test_the_header_is_found_without_a_model(saved, spelling):
         ("field,grade\nnorth,1\n", "no column 'rain'; it has 'field', 'grade'"),
         ("field,rain,grade,rain\n", "columns 2 and 4 are both 'rain'"),
         ("field,Rain,grade,RAIN\n", "columns 2 and 4 are both 'rain'"),
+        (CLEAN + "Total,2.79,5.5\n", "line 5: this looks like a row of totals"),
         ("", "is empty"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short or damaged"),
         (CLEAN.encode("utf-16")[:-1], "line 4: the text is cut short"),
@@ -134,6 +141,28 @@ def test_marks_in_numbers(saved, delimiter, values, bins):
     assert [row[1] for row in rows(saved("\n".join(map(delimiter.join, lines))))] == bins
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_numbers_are_read_as_python_reads_them(seed):
+    draw = random.Random(seed)
+    texts = [
+        "".join(draw.choices("0123456789" * 2 + ".-+e", k=draw.randrange(20))) for _ in range(3_000)
+    ]
+    values = [float(text) if as_number(text) is not None else math.nan for text in texts]
+    expected = np.where(np.isfinite(values), values, np.nan)
+    # One odd text sends a column down another path, and a second point could be for thousands.
+    usual = [at for at, text in enumerate(texts) if text.count(".") < 2]
+    for chosen in (usual, np.flatnonzero(~np.isnan(values))):
+        column = pa.array(texts).take(chosen)[3:]
+        np.testing.assert_array_equal(parse_numbers(column), expected[chosen][3:])
+        commas = pc.replace_substring(column, ".", ",")
+        np.testing.assert_array_equal(parse_numbers(commas, Notation(",")), expected[chosen][3:])
+
+
+def test_a_missing_marker_may_have_a_decimal_comma(saved):
+    model = Model((Variable.binned("rain", [1]),), missing=("-99,9",))
+    assert rows(saved("id;rain\n1;-99,9\n2;-99,90\n3;-99,8\n"), model) == [[-1], [-1], [0]]
+
+
 def test_the_exact_column_wins_and_extra_columns_may_repeat(saved):
     assert rows(saved("x,Rain,field,x,rain,grade\na,9,north,b,0,2\n")) == [[0, 0, 1]]
 
@@ -141,6 +170,13 @@ def test_the_exact_column_wins_and_extra_columns_may_repeat(saved):
 def test_a_row_that_reads_like_the_header_counts_when_it_can_be_data(saved):
     model = Model((Variable("a", ("a", "b")), Variable("b", ("a", "b"))))
     assert rows(saved("a,b\na,b\n"), model) == [[0, 1]]
+
+
+def test_total_may_be_a_value(saved):
+    listed = Model((Variable("brand", ("Esso", "Total")),))
+    assert rows(saved("brand,litres\nEsso,1\nTotal,2\n"), listed) == [[0], [1]]
+    unlisted = Model((Variable("brand", ("Esso", "rest"), has_other=True),))
+    assert rows(saved("brand,litres\nTotal,1\nTotal,2\n"), unlisted) == [[1], [1]]
 
 
 def test_json_values_stay_as_typed(saved):

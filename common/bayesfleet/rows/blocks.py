@@ -5,7 +5,7 @@ import pyarrow as pa
 from bayesfleet.limits import MIB
 
 # A thread's share should fit its cache, yet be long enough that the cost per column stays small.
-_SHARE_BYTES = MIB
+_SHARE_BYTES = 2 * MIB
 _SHARE_BYTES_PER_COLUMN = 48_000
 _LARGEST_BLOCK = 16 * MIB
 _MOST_THREADS = 4

@@ -1,7 +1,7 @@
 """Which of a source's columns are the ones that a model needs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -14,7 +14,7 @@ _MISSPELT = 0.8
 class Wanted:
     """The columns to read. Without `names`, every named column is.
 
-    `header_is_a_row` says that a line which repeats the header could be data.
+    `states` are the words known to be data, which tell a row from a heading or a footer.
 
     >>> Wanted(["late", "carrier"]).locate(["id", " Carrier", "LATE"], "a.csv")
     {'carrier': 1, 'late': 2}
@@ -25,12 +25,12 @@ class Wanted:
         names: Sequence[str] | None = None,
         optional: Collection[str] = (),
         *,
-        header_is_a_row: bool = False,
+        states: Iterable[str] = (),
     ) -> None:
         self.everything = names is None
         self.names = tuple(dict.fromkeys(names or ()))
         self.required = [name for name in self.names if name not in optional]
-        self.header_is_a_row = header_is_a_row
+        self.states = frozenset(map(str.casefold, states))
         self._exact = frozenset(self.names)
         self._last: tuple[list[str], dict[str, int]] | None = None
 

@@ -1,13 +1,15 @@
 """CSV and TSV below the header. Arrow splits the fields; this keeps track of the lines."""
 
+import re
 from codecs import BOM_UTF8
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from bayesfleet import limits
-from bayesfleet.arrays import Ints
+from bayesfleet.arrays import Bools, Ints
 from bayesfleet.rows import tidying
 from bayesfleet.rows.bad_rows import BadRow
 from bayesfleet.rows.blocks import threads_for
@@ -16,6 +18,7 @@ from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.header import Header
 
 _NEWLINE = ord("\n")
+_TOTALS = re.compile(r'[\s,;|"]*((?:grand )?totals?|sum):?"?[\t,;|][-+\d\s.,;|"]*', re.IGNORECASE)
 
 
 class DelimitedParser:
@@ -34,7 +37,10 @@ class DelimitedParser:
         self._positions = wanted.locate(header.columns, source)
         self._named = max(at for at, name in enumerate(header.columns) if name.strip()) + 1
         self._first_width = 0 if multiline else len(header.columns)
-        self._repeats_header = len(header.columns) > 1 and not wanted.header_is_a_row
+        self._repeats_header = len(header.columns) > 1 and not all(
+            name.casefold() in wanted.states for name in self._positions
+        )
+        self._states = wanted.states
         self._is_blank = np.zeros(256, np.bool_)
         self._is_blank[list(f"{header.delimiter} \t\r\n".encode())] = True
         kept = [str(position) for position in self._positions.values()]
@@ -46,8 +52,33 @@ class DelimitedParser:
         """Whole lines from number `line` on. Also returns how many bytes and lines were used."""
         if b'"' not in block and (chunk := self._parse_plain(block, line)):
             self._first_width = self._first_width or len(self._header.columns)
-            return chunk, len(block), len(chunk)
-        return self._parse_untidy(block, line, final)
+            used, lines = len(block), len(chunk)
+        else:
+            chunk, used, lines = self._parse_untidy(block, line, final)
+        if final and self._multiline and len(chunk) > 1:
+            chunk = self._without_totals(chunk, block)
+        return chunk, used, lines
+
+    def _without_totals(self, chunk: Chunk, block: bytes) -> Chunk:
+        """Make a bad row of a last line that holds only the word Total and numbers."""
+        assert chunk.record is not None
+        last = len(chunk) - 1
+        text = chunk.record(last)
+        totals = _TOTALS.fullmatch(text)
+        if (
+            not totals
+            or totals[1].casefold() in self._states
+            or block.count(totals[1].encode()) > 1
+        ):
+            return chunk
+        reason = "this looks like a row of totals, not of data; delete it"
+        bad = BadRow(self._source, int(chunk.positions[last]), None, None, reason, text)
+        return replace(
+            chunk,
+            columns={name: column[:last] for name, column in chunk.columns.items()},
+            positions=chunk.positions[:last],
+            malformed=[*chunk.malformed, bad],
+        )
 
     def _parse_plain(self, block: bytes, line: int) -> Chunk | None:
         """The usual case, in which every line is a row of the header's width."""
@@ -119,7 +150,8 @@ class DelimitedParser:
             rows = rows[data[starts[rows] + offset] == byte]
             if not len(rows):
                 return rows
-        return rows[np.isin(data[starts[rows] + len(self._header.text)], (_NEWLINE, ord("\r")))]
+        is_whole: Bools = np.isin(data[starts[rows] + len(self._header.text)], list(b"\r\n"))
+        return rows[is_whole]
 
     def _split(
         self, text: object, width: int, longest: int, has_quotes: bool

@@ -69,7 +69,7 @@ class Encoder:
         self.wanted = Wanted(
             [*model.names, *measured, *keep],
             optional=set(model.names) - set(keep) if evidence else (),
-            header_is_a_row=any(variable.name in variable.states for variable in model.variables),
+            states={state for variable in model.variables for state in variable.states},
         )
         self._readers: dict[Notation, list[StateReader]] = {}
 

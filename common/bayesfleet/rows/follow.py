@@ -28,6 +28,7 @@ class Follower:
         self._path = Path(path)
         self._encoder = Encoder(model)
         self._file: BufferedReader | None = None
+        self._head = self._tail = b""
         self.rotated = False
 
     def poll(self, now: float, on_bad: OnBad | None = None) -> Iterator[Batch]:

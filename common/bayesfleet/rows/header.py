@@ -86,7 +86,8 @@ def _split(lines: list[str], delimiter: str) -> list[_Row]:
     """The rows that are not blank, as far as they can be read."""
     spaced = any(f'{delimiter} "' in line for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
-    rows, line = [], 0
+    rows: list[_Row] = []
+    line = 0
     while True:
         try:
             cells = next(reader)
@@ -122,5 +123,5 @@ def _by_shape(rows: list[_Row]) -> tuple[tuple[float, ...], int]:
         named = len(filled[position] & busy) >= _NAMED_SHARE * len(busy)
         if named and (busy or len(row.cells) == width):
             alike = sum(len(other.cells) == width for other in rows[position:])
-            return (alike + (len(row.cells) != width) * 0.5 if width > 1 else 0, width), position
+            return (alike if width > 1 else 0, width), position
     return (0, 0), 0

@@ -112,7 +112,7 @@ class JsonParser:
 
 def by_name(by_key: Mapping[str, pa.Array], wanted: Wanted) -> dict[str, pa.Array]:
     """The wanted columns. Records may spell a key differently; within one, the exact key wins."""
-    spellings = defaultdict(list)
+    spellings: dict[str, list[pa.Array]] = defaultdict(list)
     for key, column in by_key.items():
         if (name := wanted.name_of(key)) is not None:
             spellings[name].insert(0 if key == name else len(by_key), column)

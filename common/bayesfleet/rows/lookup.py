@@ -133,7 +133,7 @@ def translate_strings(plan: Ints, start: int, codes: Codes) -> None:
                 out[row] = UNSEEN
                 continue
             if first + 8 <= size:
-                half = 4 * min(length, 8)
+                half = 4 * length if length < 8 else 32
                 mask = ~(-1 << half << half)
                 head = _word_at(address + first) & mask
                 tail = _word_at(address + max(first, end - 8)) & mask

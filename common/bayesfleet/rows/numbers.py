@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from bayesfleet.arrays import Floats
 from bayesfleet.model.matching import NUMBER
+from bayesfleet.rows.decimals import LONG, ODD, read_decimals
 
 _SPACES = "'’ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -46,15 +47,30 @@ def parse_numbers(texts: pa.Array, notation: Notation = USUAL) -> Floats:
     >>> parse_numbers(pa.array(["2,5", " 1.234,5", "1.234", "tall"]), Notation(",", True)).tolist()
     [2.5, 1234.5, 1234.0, nan]
     """
-    try:
-        if notation.decimal == ".":
-            return _floats(texts)
-        if not pc.match_substring(texts, ".").true_count:
-            return _floats(pc.replace_substring(texts, ",", "."))
-    except pa.ArrowInvalid:
-        pass
-    distinct = texts.dictionary_encode(null_encoding="encode")
-    numbers: Floats = _parse_spelt(distinct.dictionary, notation)[distinct.indices.to_numpy()]
+    if texts.type != pa.string():
+        texts = texts.cast(pa.string())
+    numbers = _parse_plain(texts, notation.decimal)
+    if (numbers == ODD).any():
+        distinct = texts.dictionary_encode(null_encoding="encode")
+        numbers = _parse_spelt(distinct.dictionary, notation)[distinct.indices.to_numpy()]
+    elif (is_long := numbers == LONG).any():
+        numbers[is_long] = _floats(pc.replace_substring(texts.filter(is_long), ",", "."))
+    return numbers
+
+
+def _parse_plain(texts: pa.Array, decimal: str) -> Floats:
+    numbers = np.empty(len(texts))
+    if len(texts):
+        _, offsets, text = texts.buffers()
+        # Read-only views, whatever Arrow gives, so that the kernel is compiled once.
+        starts = np.frombuffer(
+            memoryview(offsets).toreadonly(), np.int32, texts.offset + len(texts) + 1
+        )[texts.offset :]
+        read_decimals(
+            starts, np.frombuffer(memoryview(text).toreadonly(), np.uint8), ord(decimal), numbers
+        )
+    if texts.null_count:
+        numbers[texts.is_null().to_numpy(zero_copy_only=False)] = np.nan
     return numbers
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bayesfleet.arrays import Codes
 from bayesfleet.errors import InputError
@@ -21,6 +20,7 @@ _REMEMBERED = 65_536
 _SPELLINGS = 1_024
 _WORTH_A_TABLE = 2_500
 _FEW_CUTS = 24
+_DIGIT = re.compile("[0-9]")
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?[0-9][0-9.,eE+-]*")
 
 
@@ -127,8 +127,13 @@ class StateReader:
 
     @cached_property
     def _markers(self) -> dict[float, str]:
-        numbers = ((as_number(marker), marker) for marker in self._missing)
-        return {float(number): marker for number, marker in numbers if number is not None}
+        """The missing markers that are numbers, such as -999, which -999.0 matches too."""
+        markers = [marker for marker in self._missing if _DIGIT.search(marker)]
+        if not markers:
+            return {}
+        numbers = parse_numbers(pa.array(markers), self._notation).tolist()
+        pairs = zip(numbers, markers, strict=True)
+        return {number: marker for number, marker in pairs if not math.isnan(number)}
 
     @cached_property
     def _numerals(self) -> dict[float, str]:
@@ -146,16 +151,17 @@ class StateReader:
                     cuts = cuts.astype(numbers.dtype)
         else:
             values = as_text(values)
-            marked = pc.is_in(values, pa.array(self._missing, pa.string()))
-            numbers = parse_numbers(pc.if_else(marked, None, values), self._notation)
+            numbers = parse_numbers(values, self._notation)
         if len(cuts) <= _FEW_CUTS:
-            codes = np.zeros(len(numbers), np.int16)
+            codes: Codes = np.zeros(len(numbers), np.int8)
             for cut in cuts:
-                codes += numbers >= cut
+                codes += (numbers >= cut).view(np.int8)
         else:
             codes = np.searchsorted(cuts, numbers, side="right").astype(np.int16)
-        special = ~np.isfinite(numbers) | np.isin(numbers, list(self._numerals))
-        if special.any():
-            texts = as_text(values.filter(special)).dictionary_encode(null_encoding="encode")
-            codes[special] = self._read_each(texts.dictionary)[texts.indices.to_numpy()]
+        special = ~np.isfinite(numbers)
+        if self._numerals:
+            special |= np.isin(numbers, list(self._numerals))
+        if len(rows := np.flatnonzero(special)):
+            texts = as_text(values.take(rows)).dictionary_encode(null_encoding="encode")
+            codes[rows] = self._read_each(texts.dictionary)[texts.indices.to_numpy()]
         return codes

@@ -94,7 +94,7 @@ def _from_columns(table: Any, wanted: Wanted) -> pa.Table:
 def _to_array(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError(f"a column must be a sequence of values, not {values!r}")
     if hasattr(values, "cat") and hasattr(values.cat, "codes"):
         codes, states = values.array.codes, values.array.categories
