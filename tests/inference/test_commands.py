@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import json
 import math
@@ -9,6 +10,7 @@ import pytest
 import bayesfleet
 from bayesfleet.model import FittedModel, Model, Variable
 from bayesfleet_services.cli import main
+from bayesfleet_services.testing import Fleet
 
 FORMULA, ESCAPE = "=1+1", "[red]\x1b[2J"
 
@@ -133,3 +135,31 @@ def test_python_gives_what_the_commands_do(run):
     pd.testing.assert_frame_equal(written, returned, check_dtype=False)
     with pytest.warns(UserWarning, match="no column for 'rain'"):
         network.predict(rows[["lawn"]])
+
+
+async def test_a_live_fleet_answers_within_bounds_and_names_a_lost_site(run, folder):
+    rows = bayesfleet.load("m.json").sample(30_000)
+    pooled = bayesfleet.fit("m.json", rows).query("lawn").distribution["wet"]
+    (folder / "ask.csv").write_text("rain,id\nNA,a\n")
+
+    async def live(*arguments):
+        at = ["--at", fleet.coordinator.address, "--json"]
+        return json.loads((await asyncio.to_thread(run, *arguments, *at)).out)
+
+    async with Fleet("m.json", sites=["north"]) as fleet:
+        await fleet.send("north", rows[:29_900])
+        await fleet.send("north", rows[29_900:])
+        rough = await live("query", "lawn")
+        low, high = rough["bounds"]["wet"]
+        assert low < pooled < high
+        assert rough["distribution"]["wet"] != pytest.approx(pooled, rel=1e-9)
+        assert (await live("query", "lawn", "--exact"))["bounds"]["wet"] == pytest.approx(
+            [pooled] * 2
+        )
+
+        await fleet.crash(fleet.workers["north"])
+        await fleet.until(lambda: not fleet.coordinator.core.is_live("north"))
+        report = await live("predict", "ask.csv", "--target", "lawn", "--out", "p.csv")
+    assert report["stale_sites"] == ["north"]
+    assert "'north' has been out of touch since" in report["warnings"][0]
+    assert pd.read_csv("p.csv")["p_wet"].tolist() == pytest.approx([pooled])

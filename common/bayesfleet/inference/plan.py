@@ -82,6 +82,8 @@ def make_plan(
         )
         if rival.cells < plan.cells:
             plan = rival
+        if plan.cells >= HOPELESS_CELLS:
+            break
     return plan
 
 
