@@ -1,19 +1,24 @@
-"""Median time of one posterior beside pyAgrum, rows predicted a second, and a cold `query`.
+"""Median CPU time of one posterior beside pyAgrum, rows predicted a second, and a cold `query`.
 
 Every question has a new random target and new evidence variables, whose states come from a sampled
-row. Each library is asked once, on one thread, and their answers are compared.
+row. Each library is asked once, with 1 GiB to spare, and their answers are compared.
 """
 
 import gzip
+import math
 import os
+import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyagrum
 
 import bayesfleet
@@ -24,6 +29,7 @@ from benchmarks.support import best_seconds, network_path, parser, print_table
 
 NETWORKS = ("alarm", "hepar2", "link", "munin")
 OBSERVED = (2, 5, 20)
+SPARE_BYTES = 1 << 30
 PEER_PRECISION = 1e-4  # pyAgrum reads BIF as float32.
 
 
@@ -34,10 +40,33 @@ def questions(network, observed, count):
         yield variables[target].name, {variables[v].name: variables[v].states[row[v]] for v in seen}
 
 
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    result = work(*arguments, **options)
-    return time.perf_counter() - start, result
+@contextmanager
+def capped_memory():
+    """A few questions on LINK would take all that the machine has."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    cap = psutil.Process().memory_info().vms + SPARE_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (cap, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def ask(posterior, asked):
+    """The median seconds, and each answer. One that is too large is None, and takes for ever."""
+    seconds, answers = [], []
+    with capped_memory():
+        for target, given in asked:
+            start = time.process_time()
+            try:
+                answers.append(posterior(target, given))
+                seconds.append(time.process_time() - start)
+            except Exception as error:  # pyAgrum raises a bare Exception.
+                if not re.search("bad_alloc|Unable to allocate|too large", str(error)):
+                    raise
+                answers.append(None)
+                seconds.append(math.inf)
+    return statistics.median(seconds), answers
 
 
 def posteriors(name, network, count, folder):
@@ -46,13 +75,15 @@ def posteriors(name, network, count, folder):
     peer = pyagrum.loadBN(str(plain))
     for observed in OBSERVED:
         asked = list(questions(network, observed, count))
-        ours = [timed(network.query, target, given) for target, given in asked]
-        theirs = [timed(pyagrum.getPosterior, peer, target=t, evs=given) for t, given in asked]
-        for (_, answer), (_, posterior) in zip(ours, theirs, strict=True):
-            shares = list(answer.distribution.values())
-            np.testing.assert_allclose(shares, posterior.toarray(), atol=PEER_PRECISION)
-        mine, other = (statistics.median(spent for spent, _ in run) for run in (ours, theirs))
-        yield name, observed, f"{mine * 1e3:.3f}", f"{other * 1e3:.3f}", f"{other / mine:.1f}×"
+        mine, ours = ask(network.query, asked)
+        other, theirs = ask(lambda t, given: pyagrum.getPosterior(peer, target=t, evs=given), asked)
+        for answer, posterior in zip(ours, theirs, strict=True):
+            if answer is not None and posterior is not None:
+                shares = list(answer.distribution.values())
+                np.testing.assert_allclose(shares, posterior.toarray(), atol=PEER_PRECISION)
+        failures = " / ".join(str(sum(one is None for one in run)) for run in (ours, theirs))
+        times = f"{mine * 1e3:.3f}", f"{other * 1e3:.3f}"
+        yield name, observed, *times, f"{other / mine:.1f}×", failures
 
 
 def rows_a_second(network, rows, gaps):
@@ -74,10 +105,9 @@ def cold_query(name, network, folder):
     network.save(saved)
     command = [sys.executable, "-m", "bayesfleet_services", "query", network.model.names[-1]]
     uncached = os.environ | {"NUMBA_CACHE_DIR": str(folder / f"{name}-cache")}
-    spent, _ = timed(
-        subprocess.run, [*command, "--model", saved], check=True, capture_output=True, env=uncached
-    )
-    return name, f"{spent:.2f}"
+    start = time.perf_counter()
+    subprocess.run([*command, "--model", saved], check=True, capture_output=True, env=uncached)
+    return name, f"{time.perf_counter() - start:.2f}"
 
 
 def main():
@@ -87,11 +117,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         print_table(
-            ["Network", "Observed", "bayesfleet, ms", "pyAgrum, ms", "Speed-up"],
+            ["Network", "Observed", "bayesfleet, ms", "pyAgrum, ms", "Speed-up", "Too large"],
             (
                 line
                 for name, network in networks.items()
-                for line in posteriors(name, network, 20 if quick else 200, folder)
+                for line in posteriors(name, network, 20 if quick else 100, folder)
             ),
         )
         print_table(
