@@ -109,7 +109,17 @@ def test_the_kernels_agree_with_reading_each_value(seed, monkeypatch):
     )
     variable = Variable("v", tuple(dict.fromkeys(texts)))
     reused = Encoder(Model((variable,)))
-    for kind in ["string", "string", "int8", "uint16", "int32", "int64", "string", "large_string"]:
+    for kind in [
+        "string",
+        "string",
+        "int8",
+        "uint16",
+        "int32",
+        "int64",
+        "string",
+        "large_string",
+        "string_view",
+    ]:
         pool = [*draw.sample(variable.states, min(len(variable.states), 100)), None, "NA", "z"]
         values = draw.choices([*pool, pool[0].upper()], k=3_000)
         column = pa.array(values)

@@ -1,8 +1,5 @@
 """A kernel for the plainly written numbers that fill most numeric columns."""
 
-# Chains of `==` compile to quicker code than `in` does.
-# ruff: noqa: SIM109
-
 import numpy as np
 
 from bayesfleet.arrays import Bytes, Codes, Floats

@@ -149,9 +149,9 @@ class DelimitedParser:
         for offset, byte in enumerate(self._header.text):
             rows = rows[data[starts[rows] + offset] == byte]
             if not len(rows):
-                return rows
+                break
         is_whole: Bools = np.isin(data[starts[rows] + len(self._header.text)], list(b"\r\n"))
-        return rows[is_whole]
+        return np.compress(is_whole, rows)
 
     def _split(
         self, text: object, width: int, longest: int, has_quotes: bool

@@ -1,14 +1,11 @@
 """Chunks of Arrow columns to batches of state numbers, with the bad rows taken out."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bayesfleet.arrays import Bools, Codes, Floats, Ints
+from bayesfleet.arrays import Bools, Floats, Ints
 from bayesfleet.errors import InputError
 from bayesfleet.model import MISSING, Model
 from bayesfleet.rows import lookup, measures
@@ -17,27 +14,13 @@ from bayesfleet.rows.batch import Batch
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.numbers import Notation
+from bayesfleet.rows.recipe import Recipe
 from bayesfleet.rows.states import StateReader
 from bayesfleet.rows.tables import table_chunks
 
 # A batch of this many cells is still in the processor's cache when it is counted.
 _WINDOW_CELLS = 1 << 22
 _WINDOW_STEP = 8_192
-_SMALL_INTEGERS = pa.array(range(128))
-_STRING, _INT8, _INT32 = pa.string(), pa.int8(), pa.int32()
-
-
-@dataclass
-class _Recipe:
-    """How to fill in any range of one chunk's rows."""
-
-    plans: dict[lookup.Kernel, list[lookup.PlanLine]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    ready: dict[int, Codes] = field(default_factory=dict)
-    with_nulls: dict[int, pa.Array] = field(default_factory=dict)
-    borrowed: list[object] = field(default_factory=list)
-    """Whatever owns the memory that the plans point to."""
 
 
 class Encoder:
@@ -90,18 +73,12 @@ class Encoder:
         readers = self._readers_for(chunk.notation)
         recipe = self._prepare(chunk, readers)
         weights, times = self._measure(chunk, now)
-        plans = [(kernel, np.array(lines)) for kernel, lines in recipe.plans.items()]
         step = max(_WINDOW_CELLS // len(readers) // _WINDOW_STEP, 1) * _WINDOW_STEP
         for start in range(0, max(len(chunk), 1), step):
             rows = range(start, min(start + step, len(chunk)))
             part = slice(rows.start, rows.stop)
             codes = np.empty((len(readers), len(rows)), self.model.code_type)
-            for kernel, plan in plans:
-                kernel(plan, start, codes)
-            for variable, ready in recipe.ready.items():
-                codes[variable] = ready[part]
-            for variable, column in recipe.with_nulls.items():
-                codes[variable] |= _null_mask(column, rows)
+            recipe.fill(rows, codes)
             batch = Batch(
                 codes,
                 None if weights is None else weights[part],
@@ -126,17 +103,11 @@ class Encoder:
             self._readers[notation] = [StateReader(each, missing, notation) for each in variables]
         return self._readers[notation]
 
-    def _prepare(self, chunk: Chunk, readers: list[StateReader]) -> _Recipe:
-        recipe = _Recipe()
-        if not len(chunk):
-            return recipe
+    def _prepare(self, chunk: Chunk, readers: list[StateReader]) -> Recipe:
+        recipe = Recipe(len(chunk))
         for variable, name in enumerate(self.model.names):
-            column = chunk.columns.get(name)
-            if column is None:
-                recipe.ready[variable] = np.broadcast_to(np.int8(MISSING), len(chunk))
-                continue
             try:
-                _add_column(recipe, variable, column, readers[variable])
+                recipe.add(variable, chunk.columns.get(name), readers[variable])
             except InputError as error:
                 raise InputError(f"{chunk.source}, column {name!r}: {error}") from None
         return recipe
@@ -186,47 +157,6 @@ class Encoder:
             name = self._time or ""
             reason = measures.why_not_a_time(chunk.value(start + row, name))
         return chunk.bad_row(start + row, name, reason)
-
-
-def _add_column(recipe: _Recipe, variable: int, column: pa.Array, reader: StateReader) -> None:
-    """Choose the quickest way to read a column of this type."""
-    kind = column.type
-    table: lookup.IndexTable | lookup.SpellingTable
-    if isinstance(kind, pa.DictionaryType) or _has_small_integers(column):
-        if isinstance(kind, pa.DictionaryType):
-            table, kind = reader.table(column.dictionary), kind.index_type
-        else:
-            table = reader.table(_SMALL_INTEGERS)
-        if kind != _INT8 and kind != _INT32:
-            indices = column.indices if isinstance(column, pa.DictionaryArray) else column
-            column, kind = indices.cast(_INT32, safe=False), _INT32
-        kernel = lookup.translate_narrow if kind == _INT8 else lookup.translate_wide
-        recipe.plans[kernel].append(table.plan(variable, column, kind.byte_width))
-    elif kind == _STRING and (spellings := reader.spellings(len(column))):
-        table = spellings
-        recipe.plans[lookup.translate_strings].append(table.plan(variable, column))
-    else:
-        recipe.ready[variable] = reader.read(column)
-        return
-    recipe.borrowed += table, column
-    if column.null_count:
-        recipe.with_nulls[variable] = column
-
-
-def _has_small_integers(column: pa.Array) -> bool:
-    """Whether the values can serve as their own indices."""
-    if not isinstance(column, pa.IntegerArray) or column.null_count == len(column):
-        return False
-    extremes = pc.min_max(column).as_py()
-    return bool(extremes["min"] >= 0 and extremes["max"] < len(_SMALL_INTEGERS))
-
-
-def _null_mask(column: pa.Array, rows: range) -> Codes:
-    """`MISSING`, which is all ones, where the column is null, and 0 elsewhere."""
-    first, skipped = divmod(column.offset + rows.start, 8)
-    bitmap = np.frombuffer(column.buffers()[0], np.uint8)[first:]
-    valid = np.unpackbits(bitmap, count=skipped + len(rows), bitorder="little")[skipped:]
-    return valid.view(np.int8) - np.int8(1)
 
 
 def take_rows(batch: Batch, rows: Ints) -> Batch:
