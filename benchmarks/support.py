@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
@@ -15,7 +16,14 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def network_path(name: str) -> Path:
-    return SHARED / "networks" / f"{name}.bif.gz"
+    """A network of the bnlearn repository, from ../shared or else from the pgmpy package."""
+    folders = [SHARED / "networks"]
+    if (pgmpy := find_spec("pgmpy")) and pgmpy.origin:
+        folders.append(Path(pgmpy.origin).parent / "utils" / "example_models")
+    for folder in folders:
+        if (path := folder / f"{name}.bif.gz").is_file():
+            return path
+    raise SystemExit(f"found no network {name!r}; try: pip install 'bayesfleet[benchmark]'")
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:

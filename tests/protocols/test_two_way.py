@@ -180,7 +180,8 @@ def test_fgm_rebalances_drifts_that_peak_in_different_cells():
             fleet.settle()
     # Sub-rounds, a collection that does not end the round, more sub-rounds, and one that does.
     assert b"".join(heard).replace(b"LQ", b"").replace(b"L", b"") == b"CQCR"
-    assert 0.98 * 1024 <= fleet.exact()[0] - 10_240 <= 1024
+    # Each site used half the allowance of 1,024 at first, and half of the rest after rebalancing.
+    assert fleet.exact()[0] - 10_240 == pytest.approx(0.75 * 1024, rel=0.05)
 
 
 @pytest.mark.parametrize("settings", [*CERTAIN[::3], *BY_NORM, RANDOMIZED], ids=label)
