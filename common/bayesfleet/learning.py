@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from bayesfleet.counting import CORES, Counter
-from bayesfleet.counting.held import Holder, blocks
+from bayesfleet.counting.held import Holder, block_rows
 from bayesfleet.errors import InputError
 from bayesfleet.files import AnyPath
 from bayesfleet.fitting import Fitter, distinct
@@ -12,8 +12,10 @@ from bayesfleet.formats import load_model
 from bayesfleet.gossip.options import GossipOptions
 from bayesfleet.gossip.run import Run
 from bayesfleet.model import Layout, Model, Tally
+from bayesfleet.model.tally import NEVER
 from bayesfleet.rows import Batch, Source, read_batches
 from bayesfleet.rows.bad_rows import OnBad
+from bayesfleet.rows.reading import rebatch
 from bayesfleet.simulation.gossip import GossipSimulation
 from bayesfleet.structure.constraints import Constraints
 from bayesfleet.structure.equivalence import Arc
@@ -109,22 +111,23 @@ def score_sites(
     run = Run(model.names, layout, len(sites), options)
     run.check_memory(nodes_here=len(sites))
     counter = Counter(model, layout, CORES)
-    lengths: list[int] = []
+    seen, newest = 0, NEVER
 
     def noted(batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            lengths.append(len(batch))
+        nonlocal seen, newest
+        for batch in rebatch(batches, block_rows(model)):
+            seen += len(batch)
+            newest = newest if batch.times is None else max(newest, float(batch.times.max()))
             yield batch
 
-    tallies = [counter.total(complete_rows(noted(blocks(each, model)), layout)) for each in sites]
+    tallies = [counter.total(complete_rows(noted(site), layout)) for site in sites]
     rows = sum(tally.rows for tally in tallies)
-    check_scorable(rows, sum(lengths) - rows)
-    newest = max(tally.newest for tally in tallies)
+    check_scorable(rows, seen - rows)
     gossip = GossipSimulation(run, (decayed(model, tally, newest) for tally in tallies))
     report = gossip.converge()
     values = family_scores(layout, gossip.totals(), score).tolist()
     named = named_families(model, layout)
-    return Scores(named, values, rows, sum(lengths) - rows, options.cell_error, report)
+    return Scores(named, values, rows, seen - rows, options.cell_error, report)
 
 
 def hold_sites(
@@ -148,14 +151,7 @@ def learn_sites(
 
     found = search(model, tables, options)
     # Through a fitter, so that `fit --update` knows these files and will not count them again.
-    fitter = _HeldFitter(found.model)
-    for source, fitter.batches in sites:
-        fitter.add(source)
+    fitter = Fitter(found.model)
+    for source, held in sites:
+        fitter.add(source, batches=held)
     return LearnedNetwork(fitter.fitted, found.undecided, found.score, found.tables)
-
-
-class _HeldFitter(Fitter):
-    batches: Sequence[Batch] = ()
-
-    def _read(self, source: Source) -> Iterable[Batch]:
-        return self.batches

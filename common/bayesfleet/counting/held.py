@@ -1,7 +1,7 @@
 """Encoded rows, kept at hand to be counted again and again."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +16,9 @@ from bayesfleet.rows.reading import rebatch
 _BLOCK_CODES = 32 * limits.MIB
 
 
-def blocks(batches: Iterable[Batch], model: Model) -> Iterator[Batch]:
-    """The same rows, in batches long enough that the work per family and per call is lost."""
-    return rebatch(batches, min(limits.BATCH_ROWS, _BLOCK_CODES // len(model.variables)))
+def block_rows(model: Model) -> int:
+    """Enough rows that the work per family and per call is lost in the counting."""
+    return min(limits.BATCH_ROWS, _BLOCK_CODES // len(model.variables))
 
 
 class Holder:
@@ -37,7 +37,7 @@ class Holder:
                     if array is not None
                 },
             )
-            for block in blocks(batches, self._model)
+            for block in rebatch(batches, block_rows(self._model))
         ]
 
     def _keep(self, array: NDArray[Any]) -> NDArray[Any]:

@@ -1,17 +1,15 @@
 """What an operator may decide: about one site, and about the model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
-from bayesfleet.errors import ConflictError, InputError
+from bayesfleet.errors import InputError
 from bayesfleet.fleet.coordinator import Coordinator
-from bayesfleet.fleet.hubs import Hubs
 from bayesfleet.fleet.ledger import Mark
 from bayesfleet.fleet.record import SiteRecord, Standing
 from bayesfleet.fleet.terms import Terms
-from bayesfleet.model import Model, Tally
+from bayesfleet.model import Model
 from bayesfleet.model.change import check_change
-from bayesfleet.model.matching import listing
 from bayesfleet.protocols.settings import Settings
 
 
@@ -60,30 +58,6 @@ def restart(
     for record in coordinator.roster.values():
         record.carry_over(stored.model, model)
     return coordinator
-
-
-def adopt(
-    coordinator: Coordinator,
-    parents: Mapping[str, tuple[str, ...]],
-    recounts: Mapping[str, tuple[Tally, int]],
-) -> None:
-    """Move to another graph in one step, given each site's counts for it and their position.
-
-    Sites then recount their own kept rows when they are next welcomed. The caller must have ended
-    every stream.
-    """
-    old, roster = coordinator.terms, coordinator.roster
-    if absent := [name for name in roster if roster[name].rows and name not in recounts]:
-        raise ConflictError(f"no counts for the new graph came from {listing(absent)}")
-    model = old.model.with_parents(parents)
-    terms = Terms(model, old.settings, old.version + 1, old.declared_parents or old.model.parents)
-    coordinator.terms, coordinator.hubs = terms, Hubs(terms)
-    for name, record in roster.items():
-        tally, position = recounts.get(name, (Tally.empty(model.layout.size), 0))
-        mark = record.mark
-        record.set_exact(tally, Mark(mark.run, position))
-        record.mark = mark
-        roster.touch(record)
 
 
 def _record(coordinator: Coordinator, name: str) -> SiteRecord:

@@ -51,7 +51,7 @@ class Manager:
         self.deadline = math.inf
         self._patience = patience
         self._random = np.random.default_rng([run.options.seed, node])
-        self._traffic = NodeReport()
+        self._traffic = NodeReport(str(node), sent_to=[0] * run.nodes)
         self._exchange = 0
         self._offers: dict[int, _Offer] = {}
         self._hand_overs: dict[int, int] = {}
@@ -61,7 +61,13 @@ class Manager:
     @property
     def report(self) -> NodeReport:
         owned = int(self.run.family_counts[self.families.owned].sum())
-        return replace(self._traffic, families=len(self.families), owned_families=owned)
+        return replace(
+            self._traffic,
+            converged=self.convergence.converged,
+            sent_to=self._traffic.sent_to[:],
+            families=len(self.families),
+            owned_families=owned,
+        )
 
     def add(self, counts: Floats, now: float) -> None:
         """Take in the counts of further rows. Earlier rows are not counted again."""
@@ -75,10 +81,10 @@ class Manager:
     def tick(self, now: float) -> Outgoing:
         if now < self.deadline:
             return []
-        self.deadline = now + self._random.exponential()
-        progress = self.convergence.progress
-        self._stalled = self._stalled + 1 if progress == self._progress else 0
-        self._progress = progress
+        self._stalled = 0 if self._has_news else self._stalled + 1
+        self._progress = self.convergence.progress
+        # With a dead owner the run never settles, so the clock slows down while nothing is learned.
+        self.deadline = now + self._random.exponential(1 + self._stalled // _STALLED_TICKS)
         if self._stalled and self._stalled % _STALLED_TICKS == 0:
             # The only copies of this node's rows may have been handed to a node that died.
             undelivered = self.convergence.delivered[:, self.node] < self.families.version
@@ -96,7 +102,9 @@ class Manager:
     def receive(self, packet: Packet, now: float) -> Outgoing:
         """Raises `PeerError` for a malformed packet, which then changes nothing."""
         peer, step, exchange = packet.sender, packet.step, packet.exchange
-        if packet.run != self.run.identity or peer >= self.run.nodes or peer == self.node:
+        if (packet.run, packet.receiver) != (self.run.identity, self.node):
+            raise PeerError("a packet is for another run or node")
+        if peer >= self.run.nodes or peer == self.node:
             raise PeerError("a packet is from no peer in this run")
         if step not in Step.values():
             raise PeerError(f"gossip has no step {step}")
@@ -141,19 +149,23 @@ class Manager:
             families.drop_covered(~families.owned, self.convergence.delivered)
         if self.convergence.settled:
             self.deadline = math.inf
-        elif self.deadline == math.inf:
-            self.deadline = now + self._random.exponential()
+        elif self.deadline == math.inf or (self._stalled >= _STALLED_TICKS and self._has_news):
+            self.deadline, self._stalled = now + self._random.exponential(), 0
+
+    @property
+    def _has_news(self) -> bool:
+        return self.convergence.progress > self._progress
 
     def _send(
         self, peer: int, step: Step.ValueType, exchange: int, theirs: Ints | None = None
     ) -> Outgoing:
         """A step's packet, after as many more as the copies beyond `theirs` need."""
-        packets = [Packet(run=self.run.identity, sender=self.node)]
+        packets = [Packet(run=self.run.identity, sender=self.node, receiver=peer)]
         size = 0
         for copy, numbers in () if theirs is None else self.families.beyond(theirs):
             length = copy.ByteSize()
             if size and size + length > limits.GOSSIP_PACKET_BYTES:
-                packets.append(Packet(run=self.run.identity, sender=self.node))
+                packets.append(Packet(run=self.run.identity, sender=self.node, receiver=peer))
                 size = 0
             packets[-1].copies.append(copy)
             size += length
@@ -167,6 +179,6 @@ class Manager:
         elif not size:
             return []
         outgoing = [(peer, packet.SerializeToString()) for packet in packets]
-        self._traffic.sent += len(outgoing)
+        self._traffic.sent_to[peer] += len(outgoing)
         self._traffic.bytes += sum(len(data) for _, data in outgoing)
         return outgoing

@@ -7,6 +7,8 @@ from bayesfleet import limits
 from bayesfleet.errors import InputError
 
 METHODS = ("exact", "disc")
+TICK_SECONDS = 0.05
+"""Among live workers, the mean wait between one node's exchanges."""
 
 
 @dataclass(frozen=True)

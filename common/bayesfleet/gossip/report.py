@@ -1,14 +1,19 @@
 """What a scoring run cost."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 
 @dataclass
 class NodeReport:
-    """`plain_bytes` is what the packets would take with counts or draws as 64-bit numbers."""
+    """`sent_to` counts packets by node. `converged` is what this node knows.
 
-    sent: int = 0
+    `plain_bytes` is what the packets would take with counts or draws as 64-bit numbers.
+    """
+
+    name: str
+    converged: bool = False
+    sent_to: list[int] = field(default_factory=list)
     received: int = 0
     lost: int = 0
     bytes: int = 0
@@ -26,7 +31,7 @@ class Report:
 
     @property
     def messages(self) -> int:
-        return sum(node.sent for node in self.nodes)
+        return sum(sum(node.sent_to) for node in self.nodes)
 
     @property
     def bytes(self) -> int:
@@ -47,4 +52,4 @@ class Report:
     def to_json(self) -> dict[str, object]:
         totals = ("ticks", "messages", "bytes", "loss", "compression_gain", "mean_list_size")
         nodes = [asdict(node) for node in self.nodes]
-        return {"converged": True, **{name: getattr(self, name) for name in totals}, "nodes": nodes}
+        return {**{name: getattr(self, name) for name in totals}, "nodes": nodes}

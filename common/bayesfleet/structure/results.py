@@ -31,6 +31,7 @@ class Scores:
     incomplete_rows: int
     cell_error: float
     gossip: Report
+    warnings: Sequence[str] = ()
 
     def to_json(self) -> dict[str, object]:
         scores = [
@@ -42,7 +43,8 @@ class Scores:
             "rows": self.rows,
             "incomplete_rows": self.incomplete_rows,
             "cell_error": self.cell_error,
-            "gossip": self.gossip.to_json(),
+            "gossip": {"converged": True, **self.gossip.to_json()},
+            "warnings": list(self.warnings),
         }
 
     def save(self, path: AnyPath) -> None:
@@ -71,10 +73,16 @@ class LearnedNetwork(Network):
     """
 
     def __init__(
-        self, fitted: FittedModel, undecided: Sequence[Arc], score: float, tables: int
+        self,
+        fitted: FittedModel,
+        undecided: Sequence[Arc],
+        score: float,
+        tables: int,
+        warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(fitted)
         self.undecided, self.score, self.tables = list(undecided), score, tables
+        self.warnings = list(warnings)
 
     @property
     def arcs(self) -> list[Arc]:
@@ -88,6 +96,7 @@ class LearnedNetwork(Network):
             "rows": self.fitted.tally.rows if self.fitted.tally else 0,
             "score": self.score,
             "tables": self.tables,
+            "warnings": self.warnings,
             "parents": {child: list(parents) for child, parents in self.model.parents.items()},
             "arcs": [
                 {"from": arc[0], "to": arc[1], "directed": arc not in undecided}

@@ -25,21 +25,21 @@ _sym_db = _symbol_database.Default()
 from bayesfleet.v1 import shared_pb2 as bayesfleet_dot_v1_dot_shared__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61yesfleet/v1/gossip.proto\x12\rbayesfleet.v1\x1a\x1a\x62\x61yesfleet/v1/shared.proto\"\x0b\n\tDelivered\"\x8f\x01\n\x06Packet\x12\x0b\n\x03run\x18\x01 \x01(\x04\x12\x0e\n\x06sender\x18\x02 \x01(\r\x12!\n\x04step\x18\x03 \x01(\x0e\x32\x13.bayesfleet.v1.Step\x12\x10\n\x08\x65xchange\x18\x04 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x05 \x01(\x0c\x12#\n\x06\x63opies\x18\x06 \x03(\x0b\x32\x13.bayesfleet.v1.Copy\"7\n\x04\x43opy\x12\x0e\n\x06\x62undle\x18\x01 \x01(\r\x12\x10\n\x08versions\x18\x02 \x03(\r\x12\r\n\x05parts\x18\x03 \x03(\x0c*g\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x0e\n\nSTEP_OFFER\x10\x01\x12\x0f\n\x0bSTEP_ANSWER\x10\x02\x12\x12\n\x0eSTEP_HAND_OVER\x10\x03\x12\x14\n\x10STEP_ACKNOWLEDGE\x10\x04\x32K\n\rGossipService\x12:\n\x07\x44\x65liver\x12\x13.bayesfleet.v1.Part\x1a\x18.bayesfleet.v1.Delivered(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61yesfleet/v1/gossip.proto\x12\rbayesfleet.v1\x1a\x1a\x62\x61yesfleet/v1/shared.proto\"\x0b\n\tDelivered\"\xa1\x01\n\x06Packet\x12\x0b\n\x03run\x18\x01 \x01(\x04\x12\x0e\n\x06sender\x18\x02 \x01(\r\x12\x10\n\x08receiver\x18\x03 \x01(\r\x12!\n\x04step\x18\x04 \x01(\x0e\x32\x13.bayesfleet.v1.Step\x12\x10\n\x08\x65xchange\x18\x05 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x06 \x01(\x0c\x12#\n\x06\x63opies\x18\x07 \x03(\x0b\x32\x13.bayesfleet.v1.Copy\"7\n\x04\x43opy\x12\x0e\n\x06\x62undle\x18\x01 \x01(\r\x12\x10\n\x08versions\x18\x02 \x03(\r\x12\r\n\x05parts\x18\x03 \x03(\x0c*g\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x0e\n\nSTEP_OFFER\x10\x01\x12\x0f\n\x0bSTEP_ANSWER\x10\x02\x12\x12\n\x0eSTEP_HAND_OVER\x10\x03\x12\x14\n\x10STEP_ACKNOWLEDGE\x10\x04\x32K\n\rGossipService\x12:\n\x07\x44\x65liver\x12\x13.bayesfleet.v1.Part\x1a\x18.bayesfleet.v1.Delivered(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'bayesfleet.v1.gossip_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STEP']._serialized_start=289
-  _globals['_STEP']._serialized_end=392
+  _globals['_STEP']._serialized_start=307
+  _globals['_STEP']._serialized_end=410
   _globals['_DELIVERED']._serialized_start=73
   _globals['_DELIVERED']._serialized_end=84
   _globals['_PACKET']._serialized_start=87
-  _globals['_PACKET']._serialized_end=230
-  _globals['_COPY']._serialized_start=232
-  _globals['_COPY']._serialized_end=287
-  _globals['_GOSSIPSERVICE']._serialized_start=394
-  _globals['_GOSSIPSERVICE']._serialized_end=469
+  _globals['_PACKET']._serialized_end=248
+  _globals['_COPY']._serialized_start=250
+  _globals['_COPY']._serialized_end=305
+  _globals['_GOSSIPSERVICE']._serialized_start=412
+  _globals['_GOSSIPSERVICE']._serialized_end=487
 # @@protoc_insertion_point(module_scope)

@@ -76,6 +76,7 @@ class Packet(_message.Message):
 
     RUN_FIELD_NUMBER: _builtins.int
     SENDER_FIELD_NUMBER: _builtins.int
+    RECEIVER_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     EXCHANGE_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
@@ -83,6 +84,7 @@ class Packet(_message.Message):
     run: _builtins.int
     """The scoring run, which fixes the families, the nodes and their numbers."""
     sender: _builtins.int
+    receiver: _builtins.int
     step: Global___Step.ValueType
     exchange: _builtins.int
     """The initiator's number for the exchange."""
@@ -98,6 +100,7 @@ class Packet(_message.Message):
         *,
         run: _builtins.int = ...,
         sender: _builtins.int = ...,
+        receiver: _builtins.int = ...,
         step: Global___Step.ValueType = ...,
         exchange: _builtins.int = ...,
         digest: _builtins.bytes = ...,
@@ -105,7 +108,7 @@ class Packet(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "digest", b"digest", "exchange", b"exchange", "run", b"run", "sender", b"sender", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "digest", b"digest", "exchange", b"exchange", "receiver", b"receiver", "run", b"run", "sender", b"sender", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,7 +11,7 @@ import click
 from bayesfleet.errors import InputError
 from bayesfleet.structure.options import SCORES, Score
 from bayesfleet_services.cli.guards import refuse_overwriting
-from bayesfleet_services.cli.options import PATH, Callback
+from bayesfleet_services.cli.options import PATH, Callback, access_options, skip_bad_option
 from bayesfleet_services.cli.output import say
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ _OPTIONS: Sequence[Callable[[Callback], Callback]] = (
         help="In natural logs; higher is better.",
     ),
     click.option("--ess", default=1.0, show_default=True, help="BDeu's equivalent sample size."),
-    click.option("--skip-bad", type=PATH, metavar="F", help="Set bad rows aside in this file."),
+    skip_bad_option,
+    access_options,
 )
 
 

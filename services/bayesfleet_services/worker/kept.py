@@ -11,7 +11,19 @@ from bayesfleet.fleet.ledger import Ledger
 from bayesfleet.model import Model, Tally
 from bayesfleet.rows.batch import Batch
 from bayesfleet.v1.ingest_pb2 import RESTART_AS_NEW, RESTART_REPLACE, FileStep
-from bayesfleet_services.runtime.database import Database
+from bayesfleet_services.runtime.database import Database, Entry
+
+
+def pack_batch(batch: Batch) -> Entry:
+    codes = pa.compress(batch.codes.tobytes(), "zstd", asbytes=True)
+    return {**vars(batch), "codes": codes, "width": batch.codes.itemsize}
+
+
+def unpack_batch(entry: Entry, rows: int, model: Model) -> Batch:
+    shape = (len(model.variables), rows)
+    data = pa.decompress(entry["codes"], shape[0] * rows * entry["width"], "zstd")
+    codes = np.frombuffer(data, f"<i{entry['width']}").reshape(shape).astype(model.code_type)
+    return Batch(codes, entry["weights"], entry["times"])
 
 
 @dataclass(frozen=True)
@@ -29,32 +41,36 @@ class KeptRows:
         self._database, self._keep = database, keep
         self.blocks = {int(key): Block(**entry) for key, entry in database.all("block").items()}
         self._next = max(self.blocks, default=0) + 1
+        self.rows = sum(block.rows for block in self.blocks.values())
+        self.is_promised = database.get("promise") is not None
+
+    def promise(self, is_promised: bool) -> None:
+        """While the fleet is changing its graph, rows are kept even after a restart without the
+        flag. One row that was not would leave the site unable to recount.
+        """
+        with self._database.transaction():
+            self._database.put("promise", "", {} if is_promised else None)
+        self.is_promised = is_promised
 
     def are_all(self, ledger: Ledger) -> bool:
-        return sum(block.rows for block in self.blocks.values()) == ledger.progress.tally.rows
+        return self.rows == ledger.progress.tally.rows
 
     def add(self, batch: Batch, step: FileStep | None, ledger: Ledger) -> None:
         """Follow a batch that the ledger has just admitted."""
         if step is not None and (step.restart or step.moved_from):
             self._refile(step)
-        if not (self._keep and len(batch)):
+        if not ((self._keep or self.is_promised) and len(batch)):
             return
         is_replaceable = step is not None and ledger.files[step.path].tally is not None
         self._put(self._next, Block(len(batch), step.path if step and is_replaceable else None))
-        codes = pa.compress(batch.codes.tobytes(), "zstd", asbytes=True)
-        entry = {"codes": codes, "width": batch.codes.itemsize}
-        self._database.put("rows", str(self._next), {**vars(batch), **entry})
+        self._database.put("rows", str(self._next), pack_batch(batch))
         self._next += 1
+        self.rows += len(batch)
 
     def read(self, number: int, model: Model) -> Batch:
-        entry, shape = (
-            self._database.get("rows", str(number)),
-            (len(model.variables), self.blocks[number].rows),
-        )
+        entry = self._database.get("rows", str(number))
         assert entry is not None
-        data = pa.decompress(entry["codes"], shape[0] * shape[1] * entry["width"], "zstd")
-        codes = np.frombuffer(data, f"<i{entry['width']}").reshape(shape).astype(model.code_type)
-        return Batch(codes, entry["weights"], entry["times"])
+        return unpack_batch(entry, self.blocks[number].rows, model)
 
     def recount(self, model: Model) -> Callable[[str | None], Tally]:
         """Each file's tally under another graph; for None, that of the other rows."""
@@ -70,7 +86,7 @@ class KeptRows:
             if block.path != (step.moved_from or step.path):
                 continue
             if step.restart == RESTART_REPLACE:
-                del self.blocks[number]
+                self.rows -= self.blocks.pop(number).rows
                 self._database.put("block", str(number), None)
                 self._database.put("rows", str(number), None)
             else:

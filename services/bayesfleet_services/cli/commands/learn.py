@@ -81,13 +81,16 @@ def command(
             with progress("Searching", unit="tables") as advance:
                 network = learn_sites(model, sites, options, advance)
         else:
-            from bayesfleet.client import Client
+            from bayesfleet.client import Client, learning
 
             with Client(at) as client, progress("Searching", unit="tables") as advance:
-                network = client.learn(options_for(client.model()), adopt, advance)
+                options = options_for(client.model())
+                network = client.run(lambda at: learning.learn(at, options, adopt, advance))
         if out is not None:
             network.save(out)
 
+    for warning in network.warnings:
+        say(f"warning: {printable(warning)}")
     if as_json:
         print_json({**network.to_json(), "adopted": adopt})
     else:

@@ -73,12 +73,14 @@ def command(
                 sites = read_sites(model, paths[1:], aside, advance)
                 scores = score_sites(model, sites, families, score, options)
         else:
-            from bayesfleet.client import Client
+            from bayesfleet.client import Client, learning
 
             with Client(at) as client:
                 families = read_families(families_file, client.model())
                 with progress("Gossiping", len(families), "families") as advance:
-                    scores = client.score(families, score, options, advance)
+                    scores = client.run(
+                        lambda at: learning.score(at, families, score, options, advance)
+                    )
         if out is not None:
             scores.save(out)
 
@@ -102,6 +104,8 @@ def _summarise(scores: "Scores") -> None:
             f"compressed {gossip.compression_gain:.1f} times; "
             f"the mean list has {gossip.mean_list_size:,.0f} families."
         )
+    for warning in scores.warnings:
+        say(f"warning: {printable(warning)}")
     if scores.cell_error:
         say(
             f"warning: each count has a standard deviation of {scores.cell_error:.1%}. That noise "

@@ -1,0 +1,73 @@
+"""`score` and `learn` on a live fleet."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from bayesfleet.client.channel import calling
+from bayesfleet.gossip.options import GossipOptions
+from bayesfleet.gossip.report import Report
+from bayesfleet.structure import wire
+from bayesfleet.structure.families import Family, family_layout, named_families
+from bayesfleet.structure.options import Score, SearchOptions
+from bayesfleet.structure.results import LearnedNetwork, Scores
+from bayesfleet.v1 import learning_pb2
+from bayesfleet.v1.learning_pb2_grpc import LearningServiceStub
+
+if TYPE_CHECKING:
+    from bayesfleet.client.asynchronous import AsyncClient
+
+OnProgress = Callable[[int], None] | None
+_FAMILIES_PER_PIECE = 500
+
+
+async def score(
+    client: "AsyncClient",
+    families: Iterable[Family],
+    score: Score | str = "bic",
+    gossip: GossipOptions | None = None,
+    on_families: OnProgress = None,
+) -> Scores:
+    """Score each (child, parents) by gossip among the workers.
+
+    The same question again counts only the rows that have come since.
+    """
+    model, gossip = await client.model(), gossip or GossipOptions()
+    named = named_families(model, family_layout(model, families))
+    chosen = Score(score) if isinstance(score, str) else score
+    pieces = [learning_pb2.ScoreRequest(score=asdict(chosen), gossip=asdict(gossip))]  # type: ignore[arg-type]
+    for first in range(0, len(named), _FAMILIES_PER_PIECE):
+        part = named[first : first + _FAMILIES_PER_PIECE]
+        listed = (learning_pb2.Family(child=child, parents=parents) for child, parents in part)
+        pieces.append(learning_pb2.ScoreRequest(families=listed))
+    whole = learning_pb2.ScoreUpdate()
+    with calling("coordinator", client.address):
+        call = LearningServiceStub(client.coordinator).Score(iter(pieces))
+        async for update in call:
+            if on_families and update.done > whole.done:
+                on_families(update.done - whole.done)
+            whole.MergeFrom(update)
+    report = Report(whole.ticks, [wire.read_node(node) for node in whole.nodes])
+    rows = whole.rows, whole.incomplete_rows
+    return Scores(named, whole.scores[:], *rows, gossip.cell_error, report, whole.warnings[:])
+
+
+async def learn(
+    client: "AsyncClient",
+    options: SearchOptions | None = None,
+    adopt: bool = False,
+    on_tables: OnProgress = None,
+) -> LearnedNetwork:
+    """Search for a graph over the workers' kept rows. With `adopt`, move the fleet to it."""
+    request = wire.search_message(options or SearchOptions(), adopt)
+    parts, tables = [], 0
+    with calling("coordinator", client.address):
+        async for update in LearningServiceStub(client.coordinator).Learn(request):
+            parts.append(update.part.data)
+            if on_tables and update.tables > tables:
+                on_tables(update.tables - tables)
+                tables = update.tables
+    return await asyncio.to_thread(
+        wire.read_learned, learning_pb2.Learned.FromString(b"".join(parts))
+    )

@@ -1,0 +1,68 @@
+"""Move a coordinator to a learned graph, in one step."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bayesfleet.errors import ConflictError
+from bayesfleet.fleet.coordinator import Coordinator
+from bayesfleet.fleet.hubs import Hubs
+from bayesfleet.fleet.ledger import Mark
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.model import Model, Tally
+from bayesfleet.model.matching import listing
+
+
+class Recount(NamedTuple):
+    """A site's counts for the new graph, of all of its rows up to `position`."""
+
+    tally: Tally
+    position: int
+
+
+class Adoption:
+    """Begun before the sites recount, and completed once all of them have.
+
+    Until the caller saves, the disk has the old graph and its counts; afterwards, the new graph and
+    the recounts. Sites recount once more for themselves when they are next welcomed, from either.
+    """
+
+    def __init__(self, coordinator: Coordinator, model: Model, now: float) -> None:
+        self._coordinator, self._model, self._began = coordinator, model, now
+        self._sites = self._standings()
+
+    def check(self, recounts: Mapping[str, Recount]) -> None:
+        """A site that came, went or restarted meanwhile may have rows that it cannot recount."""
+        now, roster = self._standings(), self._coordinator.roster
+        if moved := sorted(
+            name for name in now | self._sites if now.get(name) != self._sites.get(name)
+        ):
+            raise ConflictError(
+                f"site {listing(moved)} came or went during the recount, so the graph was not "
+                "adopted; try again"
+            )
+        if absent := [name for name in roster if roster[name].rows and name not in recounts]:
+            raise ConflictError(f"no counts for the new graph came from {listing(absent)}")
+
+    def complete(self, recounts: Mapping[str, Recount]) -> None:
+        """Call `check`, end every stream, and call this, with nothing in between."""
+        coordinator, old = self._coordinator, self._coordinator.terms
+        declared = old.declared_parents or old.model.parents
+        terms = Terms(self._model, old.settings, old.version + 1, declared)
+        coordinator.terms, coordinator.hubs = terms, Hubs(terms)
+        for name, record in coordinator.roster.items():
+            nothing = Recount(Tally.empty(self._model.layout.size), record.snapshot_position)
+            tally, position = recounts.get(name, nothing)
+            # The mark stays: a worker must still have all that it ever reported.
+            mark = record.mark
+            record.set_exact(tally, Mark(mark.run, position))
+            record.mark = mark
+            # Rows that came after the recount are missing until the site is back. Answers say so.
+            record.heard = min(record.heard, self._began)
+            coordinator.roster.touch(record)
+
+    def _standings(self) -> dict[str, object]:
+        links = self._coordinator.links
+        return {
+            name: (record.standing, links.get(name, record.mark))
+            for name, record in self._coordinator.roster.items()
+        }

@@ -1,0 +1,101 @@
+"""The gRPC face of scoring and learning."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.errors import InputError
+from bayesfleet.fleet.wire import split
+from bayesfleet.structure import wire
+from bayesfleet.structure.results import LearnedNetwork
+from bayesfleet.v1.learning_pb2 import LearnRequest, LearnUpdate, ScoreRequest, ScoreUpdate
+from bayesfleet.v1.learning_pb2_grpc import LearningServiceServicer
+from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.security.guard import Guard
+
+if TYPE_CHECKING:
+    from bayesfleet_services.coordinator.learning.jobs import Learning
+
+Result = TypeVar("Result")
+_UPDATE_SECONDS = 0.25
+_SCORES_PER_UPDATE = 100_000
+
+
+class Servicer(LearningServiceServicer):
+    """These calls reveal tables beyond the model's, so a reader may not make them."""
+
+    def __init__(self, learning: "Learning", guard: Guard) -> None:
+        self._learning, self._guard = learning, guard
+
+    @rpc
+    async def Score(
+        self, pieces: AsyncIterator[ScoreRequest], context: Context
+    ) -> AsyncIterator[ScoreUpdate]:
+        self._guard.allow(context, Role.OPERATOR)
+        request, size, progress = ScoreRequest(), 0, ScoreUpdate()
+        async for piece in pieces:
+            size += piece.ByteSize()
+            if size > limits.UPLOAD_BYTES:
+                raise InputError("the request is too long; ask about fewer families at a time")
+            request.MergeFrom(piece)
+        work = self._learning.score(
+            ((family.child, family.parents[:]) for family in request.families),
+            wire.read_score(request.score),
+            wire.read_gossip(request.gossip),
+            lambda _, done: setattr(progress, "done", done),
+        )
+        with _running(work) as job:
+            while await _goes_on(job):
+                yield progress
+        scores = job.result()
+        for first in range(0, len(scores.values), _SCORES_PER_UPDATE):
+            yield ScoreUpdate(scores=scores.values[first : first + _SCORES_PER_UPDATE])
+        yield ScoreUpdate(
+            done=len(scores.values),
+            rows=scores.rows,
+            incomplete_rows=scores.incomplete_rows,
+            ticks=scores.gossip.ticks,
+            nodes=map(wire.node_message, scores.gossip.nodes),
+            warnings=scores.warnings,
+        )
+
+    @rpc
+    async def Learn(self, request: LearnRequest, context: Context) -> AsyncIterator[LearnUpdate]:
+        self._guard.allow(context, Role.OPERATOR)
+        options, progress = wire.read_search(request), LearnUpdate()
+
+        def on_tables(tables: int) -> None:
+            progress.tables += tables
+
+        async def work() -> LearnedNetwork:
+            if request.adopt:
+                await self._learning.check_adoptable()
+            network = await self._learning.learn(options, on_tables)
+            if request.adopt:
+                await self._learning.adopt(network.model.parents)
+            return network
+
+        with _running(work()) as job:
+            while await _goes_on(job):
+                yield progress
+        learned = await asyncio.to_thread(wire.learned_message, job.result())
+        for part in split(learned.SerializeToString()):
+            yield LearnUpdate(part=part)
+
+
+@contextmanager
+def _running(work: Coroutine[Any, Any, Result]) -> Iterator["asyncio.Task[Result]"]:
+    """The job ends when its caller goes away."""
+    job = asyncio.create_task(work)
+    try:
+        yield job
+    finally:
+        job.cancel()
+
+
+async def _goes_on(job: "asyncio.Task[Any]") -> bool:
+    await asyncio.wait([job], timeout=_UPDATE_SECONDS)
+    return not job.done()
