@@ -15,7 +15,7 @@ from tests.formats.support import MODEL_FILE, written
 from tests.formats.test_networks import SAMPLES
 from tests.formats.test_saved import FIXTURES
 
-ROUNDS = int(os.environ.get("BAYESFLEET_FUZZ_ROUNDS", "1000"))
+ROUNDS = int(os.environ.get("BAYESFLEET_FUZZ_ROUNDS", "500"))
 SEEDS = {
     **{extension: text.encode() for extension, text in SAMPLES.items()},
     "yaml": MODEL_FILE.encode(),

@@ -7,6 +7,7 @@ from bayesfleet import examples, limits
 from bayesfleet.formats import load_model, write_network
 from bayesfleet.model import DEFAULT_MISSING, BDeu, Dirichlet, Forgetting, Model, Variable
 from tests.formats.support import MODEL_FILE, random_network, refusal, table, written
+from tests.support import ROOT
 
 TWO = "variables:\n  a: {states: [x, y]}\n  b: {states: [x, y]}\n"
 
@@ -108,6 +109,7 @@ def test_as_editors_save_it(load, content):
         (TWO + "  c: {bins: 1e9999, range: [0, 1]}", "whole number"),
         (TWO + "  c: {bins: 2, range: [1, 1]}", "the lower first"),
         (TWO + "\tc: {states: [x]}", "not tabs"),
+        (TWO + "class:\xa0a\nweight: n", "no-break spaces"),
         (TWO + "parents:\n  a: [bb]", "line 5: a parent of 'a', 'bb', is not a declared variable"),
         (TWO + "parents:\n  a: [b]\n  b: [a]", "cycle"),
         (TWO + "parents:\n  a: [b]\n  A: []", "line 6: the parents of 'a' are given twice"),
@@ -187,3 +189,10 @@ prior: {network: expert.bif, rows: 20}
         message = refusal(written(tmp_path, "model.yaml", self.MODEL.replace(old, new)))
         assert says in message
         assert "expert.bif" in message
+
+
+def test_the_manuals_examples_load(tmp_path):
+    for page, language in ("model-file", "yaml"), ("network-formats", "json"):
+        text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+        example = text.split(f"```{language}\n")[1].split("```")[0]
+        assert any(load_model(written(tmp_path, f"m.{language}", example)).parents.values())

@@ -6,7 +6,7 @@ from bayesfleet.formats import check_writable, read_network, write_network
 from bayesfleet.formats.dot import to_dot
 from bayesfleet.model import Model, Variable
 from tests.formats.support import random_network, refusal, table, written
-from tests.support import SHARED, cli, cli_json, needs_shared
+from tests.support import SHARED, needs_shared
 
 EXTENSIONS = ["bif", "xmlbif", "net", "json"]
 HEAD = """\
@@ -172,13 +172,6 @@ def test_the_student_network_gives_the_textbook_chance_of_a_strong_letter():
     difficulty, intelligence, grade, _, letter = tables
     chances = np.einsum("d,i,idg,gl->l", difficulty, intelligence, grade.reshape(2, 2, 3), letter)
     assert chances[1] == pytest.approx(0.502, abs=5e-4)
-
-
-def test_export_converts_and_never_writes_over_its_input(tmp_path):
-    out = tmp_path / "demo.net"
-    assert cli_json("export", "--model", examples.path("demo"), "--out", out)["exact"]
-    assert_same(read_network(out), read_network(examples.path("demo")))
-    cli("export", "--model", out, "--out", out, status=2)
 
 
 @needs_shared

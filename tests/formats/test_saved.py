@@ -77,6 +77,16 @@ def test_format_1_still_opens(make):
     assert opened == expected
 
 
+def test_sorting_the_keys_changes_nothing(tmp_path):
+    model = replace(plain().model, variables=plain().model.variables[::-1])
+    tally = Tally(np.array([5.0, 1, 0, 2, 6, 2]), 8, 8.0)
+    fitted = FittedModel.from_tally(model, tally, (CountedFile("/a.csv", 8, b"1", tally),))
+    path = tmp_path / "m.json"
+    write_network(fitted, path)
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    assert contents(read_network(path)) == contents(fitted)
+
+
 def test_the_documented_keys_are_enough():
     assert contents(read_network(FIXTURES / "minimal.json")) == contents(plain())
 
@@ -106,6 +116,7 @@ def test_a_definition_is_self_contained_and_canonical(tmp_path):
         ("[[6, 2]]", "[[6, NaN]]", "['counts'][0][1]"),
         ("[[6, 2]]", "[[6], [2]]", "\"counts\" of 'rain' must be 1 rows of 2"),
         ("[[0.7, 0.3]]", "[[0.7, 0.7]]", "the row of 'rain' sums to 1.4"),
+        ('["rain", "wet"]', '["rain"]', '"order" must name'),
         ('["rain"]', '["snow"]', "undeclared parent 'snow'"),
         ('"yes"', '"\\ud800"', "unicode"),
         pytest.param("[[6, 2]]", "[" * 100_000, "nested too deep", id="deep"),

@@ -59,6 +59,7 @@ class _File(Schema):
 
 class _Saved(SettingsSchema):
     variables: dict[Name, _Variable]
+    order: list[str] | None = None
     tally: _Tally | None = None
     accuracy: _Accuracy | None = None
     stale_sites: list[_StaleSite] = Field(default_factory=list)
@@ -67,6 +68,10 @@ class _Saved(SettingsSchema):
 
 def parse(data: bytes) -> FittedModel:
     saved = read_document(decode(data), _Saved)
+    if saved.order is not None:
+        if sorted(saved.order) != sorted(saved.variables):
+            raise InputError('"order" must name each of the "variables" once')
+        saved.variables = {name: saved.variables[name] for name in saved.order}
     model = build(saved, dict(saved.variables))
     tables = []
     for index, variable in enumerate(saved.variables.values()):
@@ -154,6 +159,8 @@ def render(fitted: FittedModel) -> Iterator[str]:
 def _provenance(fitted: FittedModel) -> dict[str, Any]:
     tally, accuracy = fitted.tally, fitted.accuracy
     return {
+        # Flat cells and digests depend on the variables' order, and JSON tools may sort keys.
+        "order": fitted.model.names,
         # Decaying rounds, so with forgetting the counts on show cannot give back the stored ones.
         "tally": tally and _describe_tally(tally, with_cells=fitted.model.forget is not None),
         "accuracy": accuracy

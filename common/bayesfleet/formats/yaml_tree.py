@@ -92,6 +92,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> LineError:
         problem += f" {error.context} from line {error.context_mark.line + 1}"
     if "\t" in lines[line - 1]:
         return LineError(line, f"{problem}; indent with spaces, not tabs")
+    if "\N{NO-BREAK SPACE}" in "".join(lines[max(line - 2, 0) : line]):
+        return LineError(line, f"{problem}; replace the no-break spaces with plain ones")
     return LineError(line, f"{problem}; check brackets and indentation, and {_QUOTE}")
 
 
