@@ -38,7 +38,7 @@ class Partition:
         self.held: str | None = None
         self._run, self._checkpoint_every = run, checkpoint_every
         self._revision = 0
-        self._checkpoint_position, self._checkpoint_time = 0, 0.0
+        self.checkpointed, self._checkpoint_time = 0, 0.0
 
     @property
     def position(self) -> int | None:
@@ -47,6 +47,8 @@ class Partition:
 
     def introduce(self, hello: Hello) -> None:
         hello.partition, hello.epoch = True, self.epoch
+        if self.held:
+            hello.sequence = 0  # A conversation that is resumed cannot be held.
 
     def accept(self, welcome: Welcome, terms: Terms, now: float) -> None:
         """Take on the terms. After an `UnreachableError`, connect again, which makes a claim."""
@@ -54,7 +56,7 @@ class Partition:
         if welcome.HasField("checkpoint"):
             self.held = None
             self._reset(wire.read_counts(welcome.checkpoint, terms.model), welcome.mark.position)
-            self._checkpoint_position, self._checkpoint_time = welcome.mark.position, now
+            self.checkpointed, self._checkpoint_time = welcome.mark.position, now
         elif self.held and not welcome.mark.run:  # An operator has let it start over.
             self.held = None
             self._reset(Tally.empty(terms.model.layout.size), 0)
@@ -84,9 +86,9 @@ class Partition:
         """Whether a snapshot is due. Ask only while one can be sent."""
         position = self.position
         is_early = now < self._checkpoint_time + self._checkpoint_every
-        if position is None or position == self._checkpoint_position or is_early:
+        if position is None or position == self.checkpointed or is_early:
             return False
-        self._checkpoint_position, self._checkpoint_time = position, now
+        self.checkpointed, self._checkpoint_time = position, now
         return True
 
     def _convert(self, old: Model, new: Model) -> None:

@@ -1,35 +1,55 @@
 """The worker as a service."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from bayesfleet import limits
 from bayesfleet.client.address import Address
 from bayesfleet.client.channel import open_channel
-from bayesfleet.client.credentials import COORDINATOR_NAME
+from bayesfleet.client.credentials import COORDINATOR_NAME, Role
+from bayesfleet.client.tasks import together
+from bayesfleet.errors import InputError
 from bayesfleet.fleet.record import check_site_name
 from bayesfleet.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from bayesfleet_services.runtime.service import BaseService, Setup
 from bayesfleet_services.security.guard import WORKERS
 from bayesfleet_services.worker import gossip
 from bayesfleet_services.worker.ingest import Ingest
+from bayesfleet_services.worker.kafka.metrics import KafkaMetrics
+from bayesfleet_services.worker.kafka.options import KafkaOptions
 from bayesfleet_services.worker.link import Link, Route
 from bayesfleet_services.worker.metrics import WorkerMetrics
+from bayesfleet_services.worker.no_site import NoSite
 from bayesfleet_services.worker.site import LocalSite
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.kafka.feed import Feed
+    from bayesfleet_services.worker.kafka.site import PartitionSite
 
 
 @dataclass(frozen=True)
 class WorkerOptions:
-    """`sync_every` puts reports on a timer of that many seconds. `advertise` is for gossip."""
+    """`sync_every` puts reports on a timer of that many seconds. `advertise` is for gossip.
+
+    With `kafka`, the worker needs no `site` of its own.
+    """
 
     coordinator: str
-    site: str
+    site: str | None
     sync_every: float = 0.0
     keep_rows: bool = False
     advertise: str | None = None
+    reveal: int = limits.REVEALED_VARIABLES
+    kafka: KafkaOptions | None = None
 
 
 class WorkerService(BaseService):
-    """It is ready once it has a model, whether or not the coordinator can be reached."""
+    """It is ready once it has a model, whether or not the coordinator can be reached.
+
+    `partitions` are the Kafka sites that it owns just now. Each new one goes to `on_partition`.
+    """
 
     kind = "worker"
     metrics: WorkerMetrics
@@ -38,12 +58,16 @@ class WorkerService(BaseService):
         super().__init__(setup)
         self.options = options
         self.advertised = options.advertise or ""
-        check_site_name(options.site)
-        self.guard.check_own(*WORKERS, site=options.site)
+        self._why_no_site = self._check_names()
         self._coordinator = Address.parse(options.coordinator)
         setup.access.check(self._coordinator)
         self.links: set[Link] = set()
         self.metrics = WorkerMetrics(self.links)
+        self.site: LocalSite | None = None
+        self.partitions: dict[str, PartitionSite] = {}
+        self.on_partition: list[Callable[[PartitionSite], None]] = []
+        self.kafka_metrics = KafkaMetrics(self.metrics, self.partitions)
+        self._feed = None if options.kafka is None else self._make_feed(options.kafka)
 
     async def prepare(self) -> None:
         access, keepalive = self.setup.access, self.setup.keepalive
@@ -51,15 +75,43 @@ class WorkerService(BaseService):
         self.resources.push_async_callback(channel.close)
         run = secrets.token_bytes(8)
         self.route = Route(channel, self._coordinator, run, self.metrics, self.options.sync_every)
-        self.site = LocalSite(self.options.site, self)
-        add_IngestServiceServicer_to_server(Ingest(self.site, self), self.grpc.server)
+        if self.options.site is not None and not self._why_no_site:
+            self.site = LocalSite(self.options.site, self)
+        ingest = Ingest(self.site, self) if self.site else NoSite(self._why_no_site)
+        add_IngestServiceServicer_to_server(ingest, self.grpc.server)
         self.grpc.services.append("bayesfleet.v1.IngestService")
         gossip.attach(self)
 
     async def begin(self) -> None:
-        self.site.start()
-        await self.set_ready(self.site.terms is not None)
+        # Beside Kafka, a site joins when a sender first calls, or each idle worker would be a site.
+        if self.site is not None and (self._feed is None or self.site.terms is not None):
+            self.site.start()
+            await self.set_ready(self.site.terms is not None)
+        if self._feed is not None:
+            self._feed.start()
 
     async def wind_down(self) -> None:
         await self.grpc.stop()
-        await self.site.leave()
+        await together(*(source.leave() for source in (self.site, self._feed) if source))
+
+    def _check_names(self) -> str:
+        """Refuse names that the coordinator would. Returns why senders are refused, if they are."""
+        site, kafka = self.options.site, self.options.kafka
+        if site is not None:
+            check_site_name(site)
+        if kafka is not None:
+            self.guard.check_own(Role.TOPIC, site=f"{kafka.topic}/")
+            if site is None:
+                return "this worker reads Kafka only; it was started without --site"
+            if self.setup.access.credentials is not None:
+                return "this worker reads Kafka only, since its credential is a topic's"
+        elif site is None:
+            raise InputError("a worker needs --site NAME, or --kafka BROKERS --topic NAME")
+        else:
+            self.guard.check_own(*WORKERS, site=site)
+        return ""
+
+    def _make_feed(self, options: KafkaOptions) -> "Feed":
+        from bayesfleet_services.worker.kafka.feed import Feed  # It needs confluent-kafka.
+
+        return Feed(options, self)

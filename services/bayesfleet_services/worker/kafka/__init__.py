@@ -1,0 +1,1 @@
+"""Rows from a Kafka topic. `options` and `metrics` can be imported without confluent-kafka."""

@@ -1,0 +1,75 @@
+"""A worker's Kafka source, from start-up to hand-over."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from confluent_kafka import KafkaException
+
+from bayesfleet.client.tasks import race
+from bayesfleet.fleet import wire
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.rows.records import MessageEncoder
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.worker.kafka.clients import Clients, threaded
+from bayesfleet_services.worker.kafka.greeting import ask_for_terms
+from bayesfleet_services.worker.kafka.options import KafkaOptions
+from bayesfleet_services.worker.kafka.session import Session
+from bayesfleet_services.worker.kafka.topic import Topic, TopicIdentity
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.service import WorkerService
+
+_RETRY_SECONDS = 1.0
+
+
+class Feed:
+    """It joins the group, and is ready, once it has found the coordinator and the topic."""
+
+    def __init__(self, options: KafkaOptions, service: "WorkerService") -> None:
+        self._options, self._service = options, service
+        self._clients = Clients(options, service.kafka_metrics)
+        self._clients.check()
+        self._leaving = asyncio.Event()
+
+    def start(self) -> None:
+        self._task = self._service.spawn(self._run())
+
+    async def leave(self) -> None:
+        self._leaving.set()
+        await self._task
+
+    async def _run(self) -> None:
+        while not self._leaving.is_set():
+            if found := await race(self._until_leaving(), self._find()):
+                group, identity = found
+                logs.info("joining", topic=self._options.topic, group=group)
+                await self._service.set_ready(not self._leaving.is_set())
+                await Session(self._service, self._clients, group, identity).run(
+                    until=race(self._until_leaving(), self._until_another_fleet(group))
+                )
+
+    async def _find(self) -> tuple[str, TopicIdentity]:
+        options = self._options
+        terms = await ask_for_terms(self._service.route, options.topic)
+        await asyncio.to_thread(MessageEncoder, terms.model, "--columns", options.columns)
+        async with threaded(Topic(self._clients)) as topic:
+            while True:
+                try:
+                    return self._group(terms), await topic.call(Topic.identify)
+                except KafkaException as error:
+                    self._clients.report(error.args[0])
+                    await asyncio.sleep(_RETRY_SECONDS)
+
+    def _group(self, terms: Terms) -> str:
+        """Two fleets in one group would each get half of the partitions, so the default differs."""
+        fleet = wire.digest(str(terms.settings.seed).encode()).hex()[:12]
+        return self._options.group or self._options.settings.get("group.id", f"bayesfleet-{fleet}")
+
+    async def _until_leaving(self) -> None:
+        await self._leaving.wait()
+
+    async def _until_another_fleet(self, group: str) -> None:
+        """After a coordinator is rebuilt, new workers join its group, and so must this one."""
+        sites = self._service.partitions.values()
+        while all(site.terms is None or self._group(site.terms) == group for site in sites):  # noqa: ASYNC110
+            await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,33 @@
+"""Learning the fleet's terms without joining it."""
+
+import asyncio
+
+from bayesfleet.client.tasks import race
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.v1.sync_pb2 import Hello, Welcome
+from bayesfleet_services.worker.link import Link, Route
+
+
+async def ask_for_terms(route: Route, topic: str) -> Terms:
+    """Waits for the coordinator, which forgets a site that leaves right after its welcome."""
+    visitor = _Visitor()
+    await race(Link(f"{topic}/visitor@{route.run.hex()}", route, visitor).run(), visitor.wait())
+    assert visitor.terms is not None
+    return visitor.terms
+
+
+class _Visitor:
+    def __init__(self) -> None:
+        self.terms: Terms | None = None
+        self._welcomed = asyncio.Event()
+
+    def introduce(self, hello: Hello) -> None:
+        hello.partition, hello.epoch = True, 1  # Epoch 0 would be a claim.
+
+    async def accept(self, welcome: Welcome, terms: Terms) -> str | None:
+        self.terms = terms
+        self._welcomed.set()
+        return await asyncio.Future()
+
+    async def wait(self) -> None:
+        await self._welcomed.wait()

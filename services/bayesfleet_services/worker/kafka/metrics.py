@@ -1,0 +1,30 @@
+"""Kafka's metrics, which every worker exposes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from bayesfleet_services.runtime.metrics import Metrics
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.kafka.site import PartitionSite
+
+
+class KafkaMetrics:
+    def __init__(self, metrics: Metrics, sites: Mapping[str, "PartitionSite"]) -> None:
+        counter, gauge = metrics.counter, metrics.gauge
+        self.records = counter("kafka_records", "Records read, good or bad.")
+        self.lost = counter("kafka_lost_offsets", "Offsets that Kafka deleted before being read.")
+        self.errors = counter("kafka_errors", "Errors from Kafka and its client.")
+        self.rebalances = counter("kafka_rebalances", "Times that partitions came or went.")
+        self.fenced = counter("kafka_fenced", "Times that another worker took a partition's epoch.")
+        gauge("kafka_partitions", "Partitions that the group gave this worker.", sites.__len__)
+        gauge(
+            "kafka_held_partitions",
+            "Partitions that wait for an operator.",
+            lambda: sum(site.partition.held is not None for site in list(sites.values())),
+        )
+        gauge(
+            "kafka_lag_records",
+            "Offsets in this worker's partitions that are yet to be counted.",
+            lambda: sum(site.lag for site in list(sites.values())),
+        )

@@ -1,0 +1,161 @@
+"""A partition that this worker owns: its counts, and its own link to the coordinator."""
+
+import asyncio
+import random
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesfleet.client.tasks import race
+from bayesfleet.counting import Counter
+from bayesfleet.errors import ConflictError
+from bayesfleet.fleet.partition import Partition
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.model import Tally
+from bayesfleet.rows.batch import Batch
+from bayesfleet.v1.sync_pb2 import Hello, Welcome
+from bayesfleet_services.runtime import logs
+from bayesfleet_services.worker.kafka.kept import KeptLog, KeptView, Span
+from bayesfleet_services.worker.kafka.tallier import Counted, Wanted
+from bayesfleet_services.worker.link import Link
+
+if TYPE_CHECKING:
+    from bayesfleet_services.worker.service import WorkerService
+
+_FIRST_CLAIM_SECONDS, _LONGEST_CLAIM_SECONDS = 1.0, 60.0
+
+
+class PartitionSite:
+    """It serves from `start` until `leave`. `log` is there if rows are kept."""
+
+    def __init__(
+        self, name: str, service: "WorkerService", log: KeptLog | None, checkpoint_every: float
+    ) -> None:
+        self.name, self.log, self._service = name, log, service
+        self.partition = Partition(service.route.run, checkpoint_every)
+        self.link = Link(name, service.route, self)
+        self.terms: Terms | None = None
+        self._log_end = 0
+        self._was_held = asyncio.Event()
+        self._is_leaving = False
+        self._checked_revision = 0
+
+    @property
+    def lag(self) -> int:
+        position = self.partition.position
+        return 0 if position is None else max(self._log_end - position, 0)
+
+    @property
+    def wanted(self) -> Wanted | None:
+        position, terms = self.partition.position, self.terms
+        if position is None or terms is None or self._is_leaving:
+            return None
+        return Wanted(self.name, terms, position)
+
+    def start(self) -> None:
+        self._service.partitions[self.name] = self
+        self._service.links.add(self.link)
+        for hook in self._service.on_partition:
+            hook(self)
+        self._task = self._service.spawn(self._serve())
+
+    async def leave(self) -> int | None:
+        """Count no more, and hand over. Returns the offset that the coordinator then has."""
+        self._is_leaving, position = True, None
+        if self.partition.position is not None and await self.link.farewell():
+            position = self.partition.position
+            logs.info("handed over", site=self.name, offset=position)
+        else:
+            logs.warning(
+                "not handed over; the next owner goes on from the checkpoint", site=self.name
+            )
+        self._task.cancel()
+        self._service.links.discard(self.link)
+        if self._service.partitions.get(self.name) is self:
+            del self._service.partitions[self.name]
+        return position
+
+    def take(self, counted: Counted) -> bool:
+        """Count what was read, unless something has overtaken it."""
+        records, partition = counted.records, self.partition
+        if self._is_leaving:
+            return False
+        if not partition.count(records.start, records.end, counted.tally, counted.terms):
+            return False
+        self._log_end = records.log_end
+        self.link.advance(partition.progress)
+        if records.is_past_end:
+            partition.hold(
+                f"it is counted up to offset {records.start}, but Kafka's log ends at "
+                f"{records.log_end}, so the log was cut short or made again"
+            )
+            self._was_held.set()
+        return True
+
+    def checkpoint_if_due(self) -> None:
+        is_open = self.link.uplink.online and not self._is_leaving
+        if is_open and self.partition.take_checkpoint(time.monotonic()):
+            self.link.checkpoint()
+
+    def introduce(self, hello: Hello) -> None:
+        self.partition.introduce(hello)
+        hello.keeps_rows, hello.address = self.log is not None, self._service.advertised
+
+    async def accept(self, welcome: Welcome, terms: Terms) -> str | None:
+        await self._service.on_disk(terms.warm_up)
+        if self.log is not None:
+            await self._service.on_disk(self.log.accept, terms)
+        self.terms = terms
+        self.partition.accept(welcome, terms, time.monotonic())
+        self.link.advance(self.partition.progress)
+        if welcome.HasField("checkpoint"):
+            logs.info("claimed", site=self.name, epoch=welcome.epoch, offset=welcome.mark.position)
+        return self.partition.held
+
+    async def kept(self) -> KeptView:
+        """The rows behind the counts as they now stand."""
+        if self.terms is None or not self.partition.epoch:
+            raise ConflictError(f"{self.name} is changing hands; try again")
+        progress, model = self.partition.progress, self.terms.model
+        if self.log is None:
+            return KeptView(progress, lack="its worker runs without --keep-rows")
+        view = await self._service.on_disk(self.log.view, progress)
+        if view.lack or progress.revision == self._checked_revision:
+            return view
+        # Other workers counted some of these offsets, so check once that they saw the same rows.
+        counter, total = Counter(model), Tally.empty(model.layout.size)
+        for span in view.spans:
+            total += await asyncio.to_thread(counter.tally, await self.read(span))
+        counts = progress.tally.counts
+        if total.counts.shape != counts.shape or not np.allclose(total.counts, counts, 1e-9, 1e-30):
+            return replace(view, lack="the rows that it keeps are not those that were counted")
+        self._checked_revision = progress.revision
+        return view
+
+    async def read(self, span: Span) -> Batch:
+        assert self.log is not None and self.terms is not None
+        return await self._service.on_disk(self.log.read, span, self.terms.model)
+
+    async def _serve(self) -> None:
+        delay = _FIRST_CLAIM_SECONDS
+        while not self._is_leaving:
+            began = time.monotonic()
+            try:
+                await race(self.link.run(), self._hand_over_when_held())
+            except ConflictError:
+                self.partition.lose_epoch()
+                self._service.kafka_metrics.fenced.inc()
+                logs.warning("another worker took the partition", site=self.name)
+                # The group may be about to say so too. If not, the other one is out of date.
+                if time.monotonic() - began > _LONGEST_CLAIM_SECONDS:
+                    delay = _FIRST_CLAIM_SECONDS
+                await asyncio.sleep(delay * random.uniform(1, 2))
+                delay = min(2 * delay, _LONGEST_CLAIM_SECONDS / 2)
+
+    async def _hand_over_when_held(self) -> None:
+        """A site can say that it is held only as a stream begins."""
+        await self._was_held.wait()
+        self._was_held.clear()
+        await self.link.farewell()
