@@ -3,13 +3,19 @@
 import resource
 import sys
 import time
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import bayesfleet
 from bayesfleet.arrays import Floats
+from bayesfleet.client import Client, learning
 from bayesfleet.counting import FamilyCounter
 from bayesfleet.gossip.options import GossipOptions
+from bayesfleet.gossip.report import Report
 from bayesfleet.gossip.run import Run
 from bayesfleet.learning import score_sites
 from bayesfleet.model import Layout
@@ -19,6 +25,8 @@ from bayesfleet.structure.families import named_families
 from bayesfleet.structure.options import Score
 from benchmarks.families import random_families
 from benchmarks.support import network_path, parser, print_table
+from tests.learning.processes import gossiping_worker
+from tests.processes import cluster
 
 ALARM = bayesfleet.load(network_path("alarm"))
 VARIANTS = [
@@ -72,6 +80,44 @@ def disc_error(layout: Layout, counts: list[Floats], draws: int) -> list[object]
     return [draws, *(f"{figure:.2%}" for figure in figures)]
 
 
+def on_workers(layout: Layout) -> Iterator[list[object]]:
+    """Four worker processes that gossip over gRPC, and then take in a fifth batch."""
+    families = named_families(ALARM.model, layout)
+    with TemporaryDirectory() as folder, cluster(Path(folder)) as started:
+        coordinator = started.coordinator(network_path("alarm"))
+        workers = [gossiping_worker(started, coordinator, site) for site in "abcd"]
+        seeds = count()
+
+        def send(address: str) -> None:
+            with Client(address) as sender:
+                sender.send(ALARM.sample(_SITE_ROWS, next(seeds)))
+
+        def ask(options: GossipOptions) -> tuple[Report, float]:
+            start = time.perf_counter()
+            scores = client.run(lambda at: learning.score(at, families, "bic", options))
+            return scores.gossip, time.perf_counter() - start
+
+        for worker in workers:
+            send(worker.address)
+        with Client(coordinator.address) as client:
+            ask(GossipOptions(seed=1))  # Loads the kernels.
+            for options in VARIANTS:
+                first, seconds = ask(options)
+                settled, _ = ask(options)
+                send(workers[0].address)
+                updated, update_seconds = ask(options)
+                yield [
+                    options.method,
+                    "yes" if options.dropping else "no",
+                    f"{seconds:.1f}",
+                    f"{first.messages:,}",
+                    f"{first.bytes / 1e6:,.1f}",
+                    f"{settled.mean_list_size:,.0f}",
+                    f"{update_seconds:.1f}",
+                    f"{(updated.bytes - settled.bytes) / 1e6:,.1f}",
+                ]
+
+
 def paper_scale(rows: int, nodes: int, layout: Layout) -> list[object]:
     """Rows stream from the sampler through the code behind `score`."""
     sites = [sample(ALARM.fitted, rows // nodes, seed) for seed in range(nodes)]
@@ -104,6 +150,10 @@ def main() -> None:
     header = ["Method", "Dropping", "Ticks", "Messages", "MB", "Compression gain"]
     header += ["Mean list", "Last list", "Mean cell error"]
     print_table(header, (cost(layout, counts, options) for options in VARIANTS))
+
+    print("On four worker processes, with no loss:\n")
+    header = ["Method", "Dropping", "Seconds", "Messages", "MB", "Last list"]
+    print_table([*header, "New rows: seconds", "MB"], on_workers(layout))
 
     few = random_families(ALARM.model, 1000, 0, 2)
     counts = site_counts(few, 4)

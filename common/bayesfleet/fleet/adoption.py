@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from bayesfleet.errors import ConflictError
 from bayesfleet.fleet.coordinator import Coordinator
-from bayesfleet.fleet.hubs import Hubs
 from bayesfleet.fleet.ledger import Mark
 from bayesfleet.fleet.terms import Terms
 from bayesfleet.model import Model, Tally
@@ -48,7 +47,7 @@ class Adoption:
         coordinator, old = self._coordinator, self._coordinator.terms
         declared = old.declared_parents or old.model.parents
         terms = Terms(self._model, old.settings, old.version + 1, declared)
-        coordinator.terms, coordinator.hubs = terms, Hubs(terms)
+        coordinator.start_over(terms)
         for name, record in coordinator.roster.items():
             nothing = Recount(Tally.empty(self._model.layout.size), record.snapshot_position)
             tally, position = recounts.get(name, nothing)

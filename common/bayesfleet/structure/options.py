@@ -42,8 +42,8 @@ class SearchOptions:
 
     def __post_init__(self) -> None:
         for name in ("max_parents", "patience", "seed"):
-            if (getattr(self, name) or 0) < 0:
-                raise InputError(f"{name} cannot be negative")
+            if not 0 <= (getattr(self, name) or 0) < 2**32:
+                raise InputError(f"{name} cannot be negative, or above {2**32 - 1:,}")
 
     @property
     def parent_limit(self) -> int:

@@ -39,7 +39,8 @@ async def learn(
 ) -> LearnedNetwork:
     """Unless the user set a parent limit, it is the highest that every site's cap allows."""
     required = Constraints.of(model, options).required
-    await panel.pin(1 + max(options.max_parents or 0, *(each.bit_count() for each in required)))
+    most_parents = max(options.max_parents or 0, *(each.bit_count() for each in required))
+    await panel.pin(min(1 + most_parents, len(model.variables)))
     if options.max_parents is None and options.parent_limit >= panel.reveal:
         options = replace(options, max_parents=panel.reveal - 1)
     loop = asyncio.get_running_loop()
