@@ -16,6 +16,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def in_place(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays.
+
+    That counting would take most of the time of kernels that call one another for every bit.
+    """
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def inlined(function: Function) -> Function:
     """A kernel's helper, expanded in place so that passing arrays to it costs nothing."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

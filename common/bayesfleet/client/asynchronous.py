@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import grpc
@@ -15,7 +16,7 @@ from bayesfleet.client.channel import calling, open_channel
 from bayesfleet.client.credentials import COORDINATOR_NAME, WORKER_NAME, Access, Role
 from bayesfleet.client.delivery import PATIENCE_SECONDS, Delivery, Sent
 from bayesfleet.client.tasks import in_background
-from bayesfleet.errors import InputError
+from bayesfleet.errors import InputError, UnreachableError
 from bayesfleet.files import AnyPath, replacing
 from bayesfleet.fleet.answers import read_answer
 from bayesfleet.formats.definition import from_json
@@ -34,8 +35,13 @@ if TYPE_CHECKING:
     from bayesfleet.rows import Batch, Source
     from bayesfleet.rows.bad_rows import OnBad
     from bayesfleet.rows.resume import Mode
+    from bayesfleet.structure.families import Family
+    from bayesfleet.structure.options import Score, SearchOptions
+    from bayesfleet.structure.results import LearnedNetwork, Scores
 
 BATCH_ROWS = 10_000
+_WAITING_SECONDS = 2.0
+_LOGGER = logging.getLogger("bayesfleet")
 SiteChange = Literal["add", "replace", "retire", "remove"]
 OnCounted = Callable[[int], None] | None
 
@@ -98,6 +104,22 @@ class AsyncClient:
     async def export(self, path: AnyPath, exact: bool = False) -> None:
         await asyncio.to_thread((await self.network(exact)).save, path)
 
+    async def score(
+        self, families: "Iterable[Family]", score: "Score | str" = "bic", **options: Any
+    ) -> "Scores":
+        """Family scores by gossip among the workers. See `client.learning.score`."""
+        from bayesfleet.client import learning
+
+        return await learning.score(self, families, score, **options)
+
+    async def learn(
+        self, options: "SearchOptions | None" = None, adopt: bool = False
+    ) -> "LearnedNetwork":
+        """Search for a graph over the workers' kept rows. With `adopt`, move the fleet to it."""
+        from bayesfleet.client import learning
+
+        return await learning.learn(self, options, adopt)
+
     async def status(self) -> fleet_pb2.StatusResponse:
         with calling("coordinator", self.address):
             return await FleetServiceStub(self.coordinator).Status(fleet_pb2.StatusRequest())
@@ -143,8 +165,8 @@ class AsyncClient:
         from bayesfleet.rows.sources import file_name
 
         if follow and on_bad is None:
-            on_bad = lambda bad: logging.getLogger("bayesfleet").warning("set aside %s", bad)  # noqa: E731
-        packer = Packer(await self._describe(), batch_rows, on_bad)
+            on_bad = partial(_LOGGER.warning, "set aside %s")
+        packer = Packer(await self._describe(patient=follow), batch_rows, on_bad)
         known_as = name or file_name(source)
         if not follow:
             messages = packer.whole(source, known_as, mode)
@@ -195,7 +217,16 @@ class AsyncClient:
             ]
         return query_pb2.LiveModel.FromString(b"".join(parts))
 
-    async def _describe(self) -> "Destination":
+    async def _describe(self, *, patient: bool = False) -> "Destination":
+        """A wrong address should fail at once, but a follower may start before its worker."""
+        deadline = time.monotonic() + self._patience
+        while patient and time.monotonic() < deadline:
+            try:
+                return await self._describe()
+            except UnreachableError as error:
+                _LOGGER.warning("waiting: %s", error)
+                await asyncio.sleep(min(_WAITING_SECONDS, self._patience))
+
         from bayesfleet.client.sending import Destination
 
         whole = ingest_pb2.Description()

@@ -117,6 +117,11 @@ class Coordinator:
         self._refresh(name)
         return self.hubs.leave(name)
 
+    def start_over(self, terms: Terms) -> None:
+        """Move to other terms, once every stream has ended. The caller converts the records."""
+        self.terms, self.hubs, self._answered = terms, Hubs(terms), {}
+        self.roster.bind()
+
     @property
     def owes_acks(self) -> bool:
         return bool(self._owed_acks) and self.hubs.settled
@@ -124,7 +129,7 @@ class Coordinator:
     def take_save(self, *, everything: bool) -> Save:
         """What must be stored before the acks that are due, or everything that has changed."""
         due = self._owed_acks if self.hubs.settled else set()
-        names = due | self.roster.unsaved if everything else due
+        names = self.roster.to_save(due, everything=everything)
         for name in names:
             self._refresh(name)
         acks = [(self.links[name], self.links[name].sequence) for name in sorted(due)]

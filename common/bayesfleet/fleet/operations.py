@@ -26,6 +26,7 @@ def release(coordinator: Coordinator, name: str, *, keep_old_counts: bool) -> No
         record.standing = Standing.ACTIVE
     record.mark = Mark()
     roster.touch(record)
+    roster.bind()
 
 
 def retire(coordinator: Coordinator, name: str) -> None:

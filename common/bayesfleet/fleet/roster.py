@@ -13,6 +13,7 @@ class Roster(Mapping[str, SiteRecord]):
         self._records = {record.name: record for record in records}
         self.unsaved = set(self._records)
         self.revision = 0
+        self._is_bound = True
 
     def __getitem__(self, name: str) -> SiteRecord:
         return self._records[name]
@@ -32,8 +33,16 @@ class Roster(Mapping[str, SiteRecord]):
         self.touch(self._records[name])
         del self._records[name]
 
+    def bind(self) -> None:
+        """Make the next save take all that is unsaved: half of these changes would lose counts."""
+        self._is_bound = True
+
+    def to_save(self, urgent: set[str], *, everything: bool) -> set[str]:
+        return urgent | self.unsaved if everything or self._is_bound else urgent
+
     def take(self, names: Iterable[str]) -> dict[str, SiteRecord | None]:
         """Copies to store, and None for each site that was removed."""
+        self._is_bound = False
         taken = {name: copy.copy(self._records.get(name)) for name in names}
         self.unsaved -= taken.keys()
         return taken

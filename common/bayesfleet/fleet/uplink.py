@@ -25,7 +25,8 @@ class Uplink:
     """Methods return the messages to send, in order. It keeps no log: a snapshot mends any gap.
 
     The caller sets `progress` to counts that are safe on disk, and calls `report` when it wants
-    them to be covered. `covered` is the position up to which they are.
+    them to be covered. `covered` is the position up to which they are, and `confirmed` that up to
+    which the coordinator has also stored their number.
     """
 
     progress: Progress
@@ -35,7 +36,7 @@ class Uplink:
     def __init__(self, name: str, run: bytes) -> None:
         self.name = name
         self.online = False
-        self.covered = 0
+        self.covered = self.confirmed = 0
         self._run = run
         self._site: Site | None = None
         self._sequence = self._acknowledged = self._conversation = 0
@@ -89,7 +90,7 @@ class Uplink:
             # A directive may have widened the bounds beyond those that the coordinator stored.
             if self.all_acknowledged and not self._was_directed:
                 self.covered = mark.position
-            promised = max(self._awaited.values(), default=self.covered) >= mark.position
+            promised = max(self._awaited.values(), default=self.confirmed) >= mark.position
             if not confirm or (promised and tally.rows == self._reported_rows):
                 return []
         return self._report(payload or b"", confirm)
@@ -132,7 +133,8 @@ class Uplink:
             raise PeerError("the coordinator acknowledged a message that was never sent")
         self._acknowledged = max(self._acknowledged, sequence)
         for number in [number for number in self._awaited if number <= sequence]:
-            self.covered = max(self.covered, self._awaited.pop(number))
+            self.confirmed = max(self.confirmed, self._awaited.pop(number))
+        self.covered = max(self.covered, self.confirmed)
         deferred, self._deferred = self._deferred, None
         return [] if deferred is None else self.report(confirm=deferred)
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfleet.arrays import Floats
-from bayesfleet.compiled import kernel
+from bayesfleet.compiled import in_place
 from bayesfleet.model import Model, Tally
 from bayesfleet.protocols.base import Hub, Site
 from bayesfleet.protocols.coding.arithmetic import (
@@ -105,7 +105,7 @@ class Dithered(Mirror):
         return Estimate(counts, counts, counts, self._ladders.error, risk, caveat)
 
 
-@kernel
+@in_place
 def _log(value: float) -> float:
     """A natural logarithm that is the same on any processor, which the C library's is not."""
     fraction, exponent = math.frexp(value)
@@ -115,7 +115,7 @@ def _log(value: float) -> float:
     return 2 * ratio * series + exponent * _LN2
 
 
-@kernel
+@in_place
 def _code_cells(
     coder: Coder,
     cells: Floats,

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from bayesfleet.arrays import Floats
-from bayesfleet.compiled import inlined, kernel
+from bayesfleet.compiled import in_place, inlined
 from bayesfleet.model import Layout, Model, Tally
 from bayesfleet.protocols.base import Hub, Site
 from bayesfleet.protocols.coding.arithmetic import (
@@ -104,7 +104,7 @@ def _within(count: float, forecast: float, band: float) -> bool:
     return abs(count - forecast) <= band * forecast
 
 
-@kernel
+@in_place
 def _holds(cells: Floats, bands: Floats, clock: float, counts: Floats) -> bool:
     holds = True
     for cell in range(len(counts)):
@@ -112,7 +112,7 @@ def _holds(cells: Floats, bands: Floats, clock: float, counts: Floats) -> bool:
     return holds
 
 
-@kernel
+@in_place
 def _code_cells(
     coder: Coder,
     cells: Floats,
@@ -168,7 +168,7 @@ def _pace(
     return recent, 1 if recent < average else 2
 
 
-@kernel
+@in_place
 def _code_anchor(
     coder: Coder,
     slot: int,

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayesfleet import limits
 from bayesfleet.arrays import Floats
-from bayesfleet.compiled import kernel
+from bayesfleet.compiled import in_place
 from bayesfleet.errors import PeerError
 from bayesfleet.model import Tally
 from bayesfleet.protocols.base import Directive, Hub, Site
@@ -129,7 +129,7 @@ class MirrorHub(Hub):
         return {site: self.estimate(site) for site in self._mirrors}
 
 
-@kernel
+@in_place
 def _all_whole(counts: Floats, weight: float) -> bool:
     whole = weight <= LARGEST_WHOLE and weight == np.floor(weight)
     for count in counts:
@@ -137,7 +137,7 @@ def _all_whole(counts: Floats, weight: float) -> bool:
     return bool(whole)
 
 
-@kernel
+@in_place
 def _code_moment(
     coder: Coder,
     earlier: float,

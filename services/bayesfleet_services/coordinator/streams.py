@@ -124,8 +124,11 @@ class Streams(SyncServiceServicer):
         name, link = hello.site, self._core.links.get(hello.site)
         # After a crash, the old process's stream can outlive it. Only a live one keeps the name.
         is_rival = link is not None and link.hello.run != hello.run and not hello.partition
-        if is_rival and not await self.drop_if_silent(name):
-            raise ConflictError(f"another worker is already connected as site {name!r}")
+        taken = ConflictError(f"another worker is already connected as site {name!r}")
+        if link and is_rival and link.held and hello.run == self._core.roster[name].mark.run:
+            self.hang_up(name, taken)  # A stray got in while the rightful worker was away.
+        elif is_rival and not await self.drop_if_silent(name):
+            raise taken
         outgoing = self._core.connect(hello, time.time())
         if earlier := self._streams.get(name):
             earlier.pipe.end(UnreachableError("a newer stream has taken this one's place"))

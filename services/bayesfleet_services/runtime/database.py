@@ -39,6 +39,7 @@ class Database:
 
     def __init__(self, folder: Path, service: Service) -> None:
         self.path = folder / f"{service}.sqlite"
+        self.failure: StateError | None = None
         self._lock = _lock(folder)
         try:
             with _reporting(self.path):
@@ -55,9 +56,13 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with _reporting(self.path), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with _reporting(self.path), self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
+        except StateError as error:
+            self.failure = error
+            raise
 
     def put(self, kind: str, key: str, entry: Mapping[str, Any] | None) -> None:
         """Inside a transaction. None deletes. Entries are read back in the order last put."""

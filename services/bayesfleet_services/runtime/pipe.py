@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
+
+from google.protobuf.message import DecodeError
 
 from bayesfleet import limits
 from bayesfleet.errors import BusyError, PeerError
@@ -70,14 +72,14 @@ class Pipe(Generic[Incoming, Outgoing]):
 
     async def receive(self) -> Incoming | None:
         """The next whole message, or None when the stream is over."""
-        while isinstance(piece := await self._read(), SiteMessage | HubMessage):
-            message: Any = piece
-            self._on_read(message.ByteSize())
-            if message.WhichOneof("body") != "part":
-                return message  # type: ignore[no-any-return]
-            if (data := self._joiner.add(message.part)) is not None:
-                message = type(message).FromString(data)
-                if message.WhichOneof("body") == "part":
-                    raise PeerError("a message in parts holds another part")
-                return message  # type: ignore[no-any-return]
+        try:
+            while isinstance(piece := await self._read(), SiteMessage | HubMessage):
+                message = cast(Incoming, piece)
+                self._on_read(message.ByteSize())
+                if message.WhichOneof("body") != "part":
+                    return message
+                if (data := self._joiner.add(message.part)) is not None:
+                    return message.FromString(data)
+        except DecodeError:
+            raise PeerError("a message could not be decoded") from None
         return None

@@ -123,7 +123,14 @@ class BaseService(ABC):
 
     async def on_disk(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run in the one thread that may use the database, in the order asked."""
-        return await asyncio.get_running_loop().run_in_executor(self._disk, work, *arguments)
+
+        def unless_failed() -> Result:
+            # After a failed commit, what is in memory is ahead of the disk and must not be seen.
+            if self.database.failure is not None:
+                raise self.database.failure
+            return work(*arguments)
+
+        return await asyncio.get_running_loop().run_in_executor(self._disk, unless_failed)
 
     def _reap(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)

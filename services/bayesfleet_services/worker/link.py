@@ -84,16 +84,21 @@ class Link:
         """Wait until the rows up to `position` are covered. If they cannot be, say why."""
         uplink, delay = self.uplink, self._route.sync_every
         await self.changed.until(lambda: uplink.online or self._is_held, _RECONNECT_SECONDS)
-        if delay > _COVERAGE_SECONDS / 2 and uplink.online and uplink.covered < position:
-            return f"the worker reports only every {delay:g} seconds"
         if not delay:
             self._send(uplink.report(confirm=True))
-        await self.changed.until(
-            lambda: uplink.covered >= position or not uplink.online, _COVERAGE_SECONDS
-        )
+        if delay <= _COVERAGE_SECONDS / 2:
+            await self.changed.until(
+                lambda: uplink.confirmed >= position or not uplink.online, _COVERAGE_SECONDS
+            )
         if uplink.covered >= position:
             return ""
-        return "the coordinator is slow to answer" if uplink.online else self.obstacle
+        if not uplink.online:
+            return self.obstacle
+        return (
+            f"the worker reports only every {delay:g} seconds"
+            if delay
+            else "the coordinator is slow"
+        )
 
     async def farewell(self) -> bool:
         """Hand over exact counts. True once they are on the coordinator's disk."""

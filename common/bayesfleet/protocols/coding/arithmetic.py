@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesfleet.arrays import Bytes, Ints
-from bayesfleet.compiled import kernel
+from bayesfleet.compiled import in_place
 from bayesfleet.errors import PeerError
 
 Odds: TypeAlias = NDArray[np.int32]
@@ -69,12 +69,12 @@ def finish_reading(coder: Coder) -> None:
         raise PeerError("the coded counts are cut short, over-long or damaged")
 
 
-@kernel
+@in_place
 def is_writing(coder: Coder) -> bool:
     return bool(coder[0][_READING] == 0)
 
 
-@kernel
+@in_place
 def _narrow(coder: Coder, chance: int, bit: bool) -> bool:
     registers, buffer, _ = coder
     low, high, window = registers[_LOW], registers[_HIGH], registers[_WINDOW]
@@ -99,7 +99,7 @@ def _narrow(coder: Coder, chance: int, bit: bool) -> bool:
     return bit
 
 
-@kernel
+@in_place
 def code_bit(coder: Coder, slot: int, bit: bool) -> bool:
     """One bit, at the odds that this slot has learned."""
     odds = coder[2]
@@ -113,7 +113,7 @@ def code_bit(coder: Coder, slot: int, bit: bool) -> bool:
     return bit
 
 
-@kernel
+@in_place
 def _code_plain(coder: Coder, bits: int, value: int) -> int:
     coded = 0
     for place in range(bits - 1, -1, -1):
@@ -121,7 +121,7 @@ def _code_plain(coder: Coder, bits: int, value: int) -> int:
     return coded
 
 
-@kernel
+@in_place
 def code_natural(coder: Coder, slot: int, value: int) -> int:
     """Elias's gamma code for 0, 1, 2..., with its length and its leading bit learned."""
     shifted, length = value + 1, 0
@@ -137,7 +137,7 @@ def code_natural(coder: Coder, slot: int, value: int) -> int:
     return ((2 + lead) << rest | _code_plain(coder, rest, shifted)) - 1
 
 
-@kernel
+@in_place
 def code_signed(coder: Coder, slot: int, value: int) -> int:
     if code_bit(coder, slot + 2 * _LENGTH_SLOTS, value == 0):
         return 0
@@ -146,7 +146,7 @@ def code_signed(coder: Coder, slot: int, value: int) -> int:
     return -size if negative else size
 
 
-@kernel
+@in_place
 def code_float(coder: Coder, slot: int, value: float, near: float, precision: int) -> float:
     """A number above 0, cut to `precision` significant bits. Cheapest at the scale of `near`."""
     fraction, exponent = math.frexp(value)
@@ -157,7 +157,7 @@ def code_float(coder: Coder, slot: int, value: float, near: float, precision: in
     return math.ldexp(float(digits), max(min(exponent, 2000), _LOWEST_EXPONENT) - precision)
 
 
-@kernel
+@in_place
 def octave(value: float, lowest: int, count: int) -> int:
     """A context from a magnitude: 0 below 2^lowest, and one more for each doubling."""
     if not value > 0:

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesfleet import limits
 from bayesfleet.arrays import Bytes, Floats, Ints
-from bayesfleet.compiled import kernel
+from bayesfleet.compiled import in_place
 from bayesfleet.errors import PeerError
 from bayesfleet.protocols.coding.arithmetic import (
     FULL_PRECISION,
@@ -55,7 +55,7 @@ def decode_changes(payload: bytes, held: Floats, *, signed: bool = False) -> Flo
     return changes
 
 
-@kernel
+@in_place
 def _code_changes(
     registers: Ints, buffer: Bytes, odds: Odds, changes: Floats, held: Floats, signed: bool
 ) -> int:
@@ -87,7 +87,7 @@ def _code_changes(
     return count
 
 
-@kernel
+@in_place
 def _code_change(coder: Coder, change: float, size: float, whole: bool) -> float:
     slot = octave(size, 0, _SCALES) * NUMBER_SLOTS
     if whole:

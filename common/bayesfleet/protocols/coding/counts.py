@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesfleet import limits
 from bayesfleet.arrays import Floats
-from bayesfleet.compiled import kernel
+from bayesfleet.compiled import in_place
 from bayesfleet.errors import PeerError
 from bayesfleet.protocols.coding.arithmetic import (
     FULL_PRECISION,
@@ -53,7 +53,7 @@ def checked(counts: Floats) -> Floats:
     return counts
 
 
-@kernel
+@in_place
 def _code_counts(coder: Coder, counts: Floats) -> None:
     last = 0.0
     for cell in range(len(counts)):
