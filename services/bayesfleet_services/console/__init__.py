@@ -1,12 +1,29 @@
-"""The console, which the coordinator serves at `/`."""
+"""The console, which the coordinator serves at `/`: static pages, and the JSON that they read."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from bayesfleet_services.console.fleet_api import FleetApi
+from bayesfleet_services.console.jobs_api import JobsApi
+from bayesfleet_services.console.network_api import NetworkApi
+from bayesfleet_services.console.requests import explain_refusals
+
 if TYPE_CHECKING:
     from bayesfleet_services.coordinator.service import CoordinatorService
+
+_STATIC = Path(__file__).parent / "static"
 
 
 def mount(app: web.Application, service: "CoordinatorService") -> None:
     """Add the console's routes."""
+    api = web.Application(middlewares=[explain_refusals])
+    for part in (NetworkApi, FleetApi, JobsApi):
+        api.add_routes(part(service).routes())
+    app.add_subapp("/api", api)
+    app.add_routes([web.get("/", _front_page), web.static("/static", _STATIC)])
+
+
+async def _front_page(_: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "index.html")

@@ -1,0 +1,52 @@
+"""The fleet as it stands, which every open page asks for once a second."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.client.status import status_json
+from bayesfleet.fleet.status import status_of
+from bayesfleet_services.console.alternatives import alternatives
+from bayesfleet_services.security.door import ROLE
+
+if TYPE_CHECKING:
+    from bayesfleet_services.coordinator.service import CoordinatorService
+
+_LIMITS = {
+    name.removeprefix("CONSOLE_").lower(): value
+    for name, value in vars(limits).items()
+    if name.startswith("CONSOLE_")
+}
+
+
+class FleetApi:
+    def __init__(self, service: "CoordinatorService") -> None:
+        self._service = service
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/fleet", self.fleet), web.get("/alternatives", self.alternatives)]
+
+    async def fleet(self, request: web.Request) -> web.Response:
+        """`digest` moves with the model's definition, and `revision` whenever an answer might."""
+        core = self._service.core
+        forgetful = [name for name, link in core.links.items() if not link.hello.keeps_rows]
+        return web.json_response(
+            {
+                **status_json(status_of(core)),
+                "time": time.time(),
+                "digest": core.terms.digest.hex(),
+                "revision": core.roster.revision,
+                "without_kept_rows": sorted(forgetful),
+                "is_operator": request[ROLE] == Role.OPERATOR,
+                "limits": _LIMITS,
+            }
+        )
+
+    async def alternatives(self, _: web.Request) -> web.Response:
+        network = await self._service.network()
+        found = await asyncio.to_thread(alternatives, network.fitted)
+        return web.json_response([each._asdict() for each in found])

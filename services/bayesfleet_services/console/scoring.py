@@ -1,0 +1,85 @@
+"""What a simulated scoring run and a live one have in common."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from bayesfleet import limits
+from bayesfleet.errors import ConflictError
+from bayesfleet.gossip.options import GossipOptions
+from bayesfleet.model import Model
+from bayesfleet.structure.families import family_layout, named_families
+from bayesfleet.structure.options import Score
+from bayesfleet.structure.results import Scores
+from bayesfleet_services.console.jobs import Job, Spawn
+from bayesfleet_services.console.requests import Form
+
+_SCORE, _GOSSIP = Score(), GossipOptions()
+
+
+class ScoringForm(Form):
+    """`watched` is a position among the families."""
+
+    families: Sequence[tuple[str, Sequence[str]]] = Field(max_length=limits.CONSOLE_FAMILIES)
+    watched: int = Field(0, ge=0)
+    score: str = _SCORE.name
+    ess: float = _SCORE.ess
+    method: str = _GOSSIP.method
+    draws: int = _GOSSIP.draws
+    hashes: int = _GOSSIP.hashes
+    owners: int = _GOSSIP.owners
+    dropping: bool = _GOSSIP.dropping
+
+    @model_validator(mode="after")
+    def _watches_a_family(self) -> Self:
+        if self.families and self.watched >= len(self.families):
+            raise ValueError("the watched family is not among the families")
+        return self
+
+
+class ScoringJob(Job):
+    """It notes `frames` as gossip goes on and `phases` as it converges, as `Recording` does."""
+
+    is_live: bool
+
+    def __init__(self, spawn: Spawn, model: Model, form: ScoringForm) -> None:
+        super().__init__(spawn)
+        self.model, self.watched = model, form.watched
+        self.layout = family_layout(model, form.families)
+        self.families = named_families(model, self.layout)
+        self.score = Score(form.score, form.ess)
+        self.options = GossipOptions(
+            form.method, form.draws, form.hashes, form.owners, form.dropping
+        )
+        self.names: list[str] = []
+        self.watched_owners: list[int] = []
+        self.frames: list[dict[str, object]] = []
+        self.phases: list[dict[str, object]] = []
+        self.warnings: Sequence[str] = ()
+        self._scores: Scores | None = None
+
+    @property
+    def scores(self) -> Scores:
+        if self._scores is None:
+            raise ConflictError("there are no scores until the run has converged")
+        return self._scores
+
+    def conclude(self, scores: Scores, seconds: float, phase: dict[str, object]) -> None:
+        self._scores = scores
+        rows = {"rows": scores.rows, "incomplete_rows": scores.incomplete_rows}
+        self.phases.append(phase | rows | {"seconds": seconds, "frames": len(self.frames)})
+
+    def show(self, since: int) -> dict[str, object]:
+        return {
+            "live": self.is_live,
+            "names": self.names,
+            "families": len(self.families),
+            "watched": self.families[self.watched],
+            "watched_owners": self.watched_owners,
+            "score": self.score.name,
+            "cell_error": self.options.cell_error,
+            "phases": list(self.phases),
+            "frames": self.frames[since:],
+            "warnings": self.warnings,
+        }

@@ -1,0 +1,140 @@
+"""A scoring run among simulated nodes, on rows drawn from the model or uploaded."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from bayesfleet import limits
+from bayesfleet.counting import Counter
+from bayesfleet.errors import ConflictError, InputError
+from bayesfleet.gossip.report import Report
+from bayesfleet.gossip.run import Run
+from bayesfleet.model import FittedModel, Tally
+from bayesfleet.rows import Batch, read_batches
+from bayesfleet.sampling import sample
+from bayesfleet.simulation.gossip_recording import Recording
+from bayesfleet.structure.families import complete_rows, decayed
+from bayesfleet.structure.results import Scores, check_scorable
+from bayesfleet_services.console.jobs import Spawn
+from bayesfleet_services.console.requests import Upload
+from bayesfleet_services.console.scoring import ScoringForm, ScoringJob
+
+Result = TypeVar("Result")
+_BATCH_CODES = 4 * limits.MIB
+
+
+class SimulationForm(ScoringForm):
+    nodes: int = Field(ge=2, le=limits.CONSOLE_NODES)
+    loss: float = Field(0.0, ge=0, le=0.9)
+
+
+class Simulated(ScoringJob):
+    """It waits for rows. The first are dealt to every node, and later ones go to one."""
+
+    is_live = False
+
+    def __init__(self, spawn: Spawn, fitted: FittedModel, form: SimulationForm) -> None:
+        super().__init__(spawn, fitted.model, form)
+        self.names = [str(node + 1) for node in range(form.nodes)]
+        self._fitted, self._loss = fitted, form.loss
+        self._run = Run(self.model.names, self.layout, form.nodes, self.options)
+        self._run.check_memory(form.nodes, limit=limits.CONSOLE_GOSSIP_BYTES)
+        self._recording: Recording | None = None
+        self._rows = self._incomplete_rows = 0
+        self._newest = 0.0
+        self._taking_rows = asyncio.Lock()
+        self._is_abandoned = threading.Event()
+
+    async def take(self, rows: int | Upload, node: int) -> None:
+        """Count so many sampled rows, or a file's, and then start gossip. A refusal is harmless."""
+        async with self._taking_rows:
+            self.check_idle()
+            if self.error is not None or len(self.phases) > limits.CONSOLE_UPDATES:
+                raise ConflictError("this run can take no more rows; start another")
+            if not 0 <= node < len(self.names):
+                raise InputError(f"there is no node {node + 1}")
+            self.began = time.monotonic()
+            tallies = await self._off_the_loop(lambda: self._count(rows))
+            self.begin(lambda: self._gossip(tallies, node))
+
+    def stop(self) -> None:
+        self._is_abandoned.set()
+        super().stop()
+
+    def _count(self, rows: int | Upload) -> list[Tally]:
+        length = max(_BATCH_CODES // len(self.model.variables), 1)
+        if isinstance(rows, Upload):
+            with rows.named() as path:
+                return self._deal(read_batches(path, self.model, now=time.time()))
+        return self._deal(sample(self._fitted, rows, len(self.phases), length))
+
+    def _deal(self, batches: Iterable[Batch]) -> list[Tally]:
+        hands = 1 if self._recording else len(self.names)
+        counter, seen = Counter(self.model, self.layout), 0
+        tallies = [Tally.empty(self.layout.size)] * hands
+        for batch in batches:
+            seen += len(batch)
+            if seen > limits.CONSOLE_ROWS:
+                raise InputError(f"the console takes at most {limits.CONSOLE_ROWS:,} rows at once")
+            edges = np.linspace(0, len(batch), hands + 1).round().astype(int)
+            for hand in range(hands):
+                self._check_time()
+                share = batch[edges[hand] : edges[hand + 1]]
+                tallies[hand] += counter.total(complete_rows([share], self.layout))
+        counted = sum(tally.rows for tally in tallies)
+        check_scorable(counted, seen - counted)
+        self._rows += counted
+        self._incomplete_rows += seen - counted
+        return tallies
+
+    async def _gossip(self, tallies: list[Tally], node: int) -> None:
+        recording = await self._off_the_loop(lambda: self._converge(tallies, node))
+        values = await self._off_the_loop(recording.scores)
+        simulation = recording.simulation
+        report = Report(simulation.now, [manager.report for manager in simulation.managers])
+        rows = (self._rows, self._incomplete_rows)
+        scores = Scores(self.families, values, *rows, self.options.cell_error, report)
+        self.conclude(scores, time.monotonic() - self.began, recording.phases[-1])
+
+    def _converge(self, tallies: list[Tally], node: int) -> Recording:
+        if self._recording is None:
+            self._recording = self._record(tallies)
+        else:
+            self._recording.add(node, decayed(self.model, tallies[0], self._newest))
+        self._recording.converge()
+        return self._recording
+
+    def _record(self, tallies: list[Tally]) -> Recording:
+        self._newest = max(tally.newest for tally in tallies)
+        counts = [decayed(self.model, tally, self._newest) for tally in tallies]
+        recording = Recording(self._run, counts, self.score, self.watched, self._loss)
+        note = recording.simulation.on_packet
+
+        def on_packet(sender: int, receiver: int, size: int, lost: bool) -> None:
+            self._check_time()
+            note(sender, receiver, size, lost)
+
+        recording.simulation.on_packet = on_packet
+        self.frames, self.watched_owners = recording.frames, recording.watched_owners
+        return recording
+
+    async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
+        try:
+            return await asyncio.to_thread(work)
+        except asyncio.CancelledError:
+            self._is_abandoned.set()  # Cancelling a task does not reach its thread.
+            raise
+
+    def _check_time(self) -> None:
+        if self._is_abandoned.is_set():
+            raise ConflictError("the run was stopped")
+        if time.monotonic() - self.began > limits.CONSOLE_SECONDS:
+            raise InputError(
+                f"the run passed the console's limit of {limits.CONSOLE_SECONDS} s; "
+                "use fewer families, nodes or rows, or the score command"
+            )

@@ -1,0 +1,46 @@
+// The fleet, live: totals, rates, sites, and what the alternatives would cost.
+
+import { bytes, clock, compact, counted, whole } from "../format.js";
+import { Chart } from "../parts/chart.js";
+import { Empty, Figures, Panel } from "../parts/widgets.js";
+import { html } from "../vendor/preact.min.js";
+import { Alternatives } from "./alternatives.js";
+import { Sites } from "./sites.js";
+
+const LEAST_SECONDS = 30;
+
+export function FleetView({ fleet, history, active }) {
+  if (!active) return null;
+  if (!fleet.sites.length) {
+    return html`
+      <${Empty} title="No site has joined yet">
+        Start <code>bayesfleet worker</code> with this coordinator's address, and it appears here.
+      <//>
+    `;
+  }
+  const { up, down } = fleet.bytes;
+  const isExact = fleet.protocol === "exact";
+  const figures = [
+    ["Rows", whole(fleet.rows), `at ${counted(fleet.sites.length, "site")}`],
+    ["Rows a second", history.length ? whole(history.at(-1).rows) : "–", "as sites report them"],
+    ["Bytes", bytes(up + down), `${bytes(up)} up, ${bytes(down)} down`],
+    ["Protocol", fleet.protocol, isExact ? "no error" : `ε = ${fleet.epsilon}`],
+  ];
+  const xs = history.map(({ time }) => time);
+  const xRange = [Math.min(xs[0] ?? Infinity, fleet.time - LEAST_SECONDS), fleet.time];
+  const line = (label, tone, name) => ({ label, tone, values: history.map((at) => at[name]) });
+  return html`
+    <section class="panel whole" aria-label="Totals"><${Figures} figures=${figures} /></section>
+    <${Panel} title="Throughput">
+      <${Chart} title="Rows a second, since this page opened" xs=${xs} xRange=${xRange}
+        lines=${[line("Rows", "accent", "rows")]} showX=${clock} showY=${compact} />
+    <//>
+    <${Panel} title="Traffic">
+      <${Chart} title="Bytes a second between workers and coordinator" xs=${xs} xRange=${xRange}
+        lines=${[line("Up", "accent", "up"), line("Down", "warn", "down")]}
+        showX=${clock} showY=${bytes} />
+    <//>
+    <${Sites} fleet=${fleet} />
+    <${Alternatives} fleet=${fleet} />
+  `;
+}
