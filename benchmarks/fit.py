@@ -153,11 +153,13 @@ def run_fit(path: Path, cores: int = 1, **environment: str) -> tuple[int, float,
     done = subprocess.run(
         [sys.executable, "-c", COMMAND, *arguments],
         capture_output=True,
-        check=True,
+        text=True,
         env=os.environ | environment | {"OMP_NUM_THREADS": str(cores)},
         preexec_fn=lambda: os.sched_setaffinity(0, CORES[-cores:]),
     )
     seconds = time.perf_counter() - start
+    if done.returncode:
+        raise SystemExit(done.stderr)
     return json.loads(done.stdout)["rows"], seconds, int(done.stderr.split()[-1]) / 1000
 
 

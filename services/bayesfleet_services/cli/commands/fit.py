@@ -7,7 +7,7 @@ import click
 
 from bayesfleet.errors import InputError
 from bayesfleet_services.cli.guards import refuse_overwriting
-from bayesfleet_services.cli.options import PATH, json_option
+from bayesfleet_services.cli.options import PATH, json_option, skip_bad_option
 from bayesfleet_services.cli.output import print_json, progress, say
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--update", is_flag=True, help="Add to the counts of MODEL, a saved .json model.")
 @click.option("--as-new", is_flag=True, help="With --update: a changed or copied file is new rows.")
 @click.option("--replace", is_flag=True, help="With --update: it stands in for the one counted.")
-@click.option("--skip-bad", type=PATH, metavar="F", help="Set bad rows aside in this file.")
+@skip_bad_option
 @json_option
 def command(
     model_file: Path,
