@@ -1,0 +1,78 @@
+"""Kafka: a partition's log, and each worker that has, or thinks it has, the partition."""
+
+from bayesfleet.counting import Counter
+from bayesfleet.errors import ConflictError
+from bayesfleet.fleet.partition import Partition
+from tests.failures.simulation.site import Site
+from tests.failures.simulation.truth import set_of
+
+
+class Log:
+    """`checkpoint` is the furthest offset that the coordinator has acknowledged a snapshot at."""
+
+    def __init__(self, name):
+        self.name, self.records, self.checkpoint = name, [], 0
+
+
+class Consumer(Site):
+    """A rebalance starts another. This one is then a zombie, until it is stopped or killed."""
+
+    def __init__(self, world, log):
+        super().__init__(world, log.name)
+        self.log, self._fetched, self._snapshots = log, None, {}
+
+    @property
+    def terms(self):
+        return self.partition.terms
+
+    def start(self):
+        super().start()
+        self.partition = Partition(self.run, checkpoint_every=5)
+
+    def introduce(self, hello):
+        self.partition.introduce(hello)
+
+    def accept(self, welcome, terms):
+        self.partition.accept(welcome, terms, self.world.now)
+        self.advance(self.partition.progress)
+
+    def notice(self):
+        if isinstance(self.stream.refusal, ConflictError):
+            self.partition.lose_epoch()
+        super().notice()
+
+    def take(self):
+        acknowledged = self.stream.down[0].ack.sequence
+        for sequence in [sequence for sequence in self._snapshots if sequence <= acknowledged]:
+            stream, offset = self._snapshots.pop(sequence)
+            if stream is self.stream:
+                self.log.checkpoint = max(self.log.checkpoint, offset)
+        super().take()
+
+    def send(self, messages):
+        super().send(messages)
+        for snapshot in (message.snapshot for message in messages if message.HasField("snapshot")):
+            self._snapshots[snapshot.sequence] = self.stream, snapshot.mark.position
+
+    def fetch(self, most):
+        """Records are counted in another thread, so a claim can come before `count`."""
+        start, terms = self.partition.position, self.terms
+        if start is not None and (numbers := self.log.records[start : start + most]):
+            batch = self.world.truth.batch(numbers, terms.model)
+            self._fetched = start, start + len(numbers), Counter(terms.model).tally(batch), terms
+
+    def count(self):
+        fetched, self._fetched = self._fetched, None
+        if fetched and not self.is_leaving and self.partition.count(*fetched):
+            self.advance(self.partition.progress)
+        if self.uplink.online and not self.is_leaving:
+            is_due = self.partition.take_checkpoint(self.world.now)
+            self.send(self.uplink.snapshot() if is_due else [])
+
+    def rows_at(self, mark):
+        return set_of(self.log.records[: mark.position])
+
+    def check_succession(self, belief):
+        """Kafka may delete what was checkpointed, so a zombie must not take a checkpoint back."""
+        offset = self.world.coordinator.core.roster[self.name].snapshot_position
+        assert offset >= self.log.checkpoint, "a checkpoint went backwards"

@@ -1,0 +1,161 @@
+"""The coordinator's process: the production core and store, driven as the service drives them."""
+
+from dataclasses import dataclass, replace
+
+from bayesfleet.errors import ConflictError, PeerError
+from bayesfleet.fleet import operations
+from bayesfleet.fleet.coordinator import Coordinator
+from bayesfleet.fleet.terms import Terms
+from bayesfleet_services.coordinator.store import Store
+from tests.failures.simulation.disk import Disk
+from tests.failures.simulation.stream import describe
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The rows that a site's record ought to stand for, going by the messages that arrived.
+
+    `promise` names the terms under which it was last told of them, or is None if that was a final
+    snapshot. `kept_aside` is how often an operator has kept the site's old counts.
+    """
+
+    rows: int = 0
+    snapshot_rows: int = 0
+    promise: object = None
+    is_expected: bool = False
+    is_released: bool = False
+    kept_aside: int = 0
+
+
+class CoordinatorProcess:
+    """`core` is None while it is down. A save is taken, written and finished in separate steps."""
+
+    def __init__(self, world):
+        self.world, self.disk = world, Disk(notes={})
+        self.core = None
+        self.streams = {}
+
+    @property
+    def promise(self):
+        return self.core.terms.settings, self.core.terms.model.layout
+
+    def start(self):
+        world, self._store = self.world, Store(self.disk)
+        stored, records = self._store.load()
+        if stored is None:
+            self.core = Coordinator(Terms(world.model, world.settings))
+        else:
+            self.core = operations.restart(stored, records, world.model, world.settings)
+        self.beliefs, self.saving = dict(self.disk.notes), None
+        self.save()
+
+    def kill(self):
+        self.core, self.streams = None, {}
+        for stream in self.world.streams:
+            stream.coordinator_listens = False
+
+    def stop(self):
+        for name in list(self.streams):
+            self.hang_up(name)
+        self.save()
+        self.kill()
+
+    def take(self, stream):
+        name, message = stream.name, stream.up.popleft()
+        self.world.say(f"{name} -> {describe(message)}")
+        try:
+            if message.HasField("hello"):
+                self._open(stream, message.hello)
+            else:
+                self._receive(stream, message)
+        except (ConflictError, PeerError) as refusal:
+            self.world.say(f"refused: {refusal}")
+            is_fair = stream.was_tampered_with or isinstance(refusal, ConflictError)
+            assert is_fair, f"an honest message was refused: {refusal}"
+            stream.refusal = refusal
+            self.notice(stream)
+
+    def notice(self, stream):
+        stream.coordinator_listens = False
+        if self.streams.get(stream.name) is stream:
+            self.hang_up(stream.name)
+
+    def hang_up(self, name):
+        self.streams.pop(name).coordinator_listens = False
+        self.dispatch(self.core.disconnect(name, self.world.now))
+
+    def dispatch(self, outgoing):
+        for name, message in outgoing:
+            if stream := self.streams.get(name):
+                stream.send(stream.down, [message])
+
+    def step_save(self, *, everything):
+        """One step further, so that anything else can happen in between."""
+        if self.saving is None:
+            self.saving = self._save(everything)
+        if next(self.saving, "done") == "done":
+            self.saving = None
+
+    def save(self, *, everything=True):
+        while self.saving:
+            self.step_save(everything=False)
+        list(self._save(everything))
+
+    def release(self, name, *, add):
+        operations.release(self.core, name, keep_old_counts=add)
+        old = self.beliefs[name]
+        if add:
+            earlier = f"{name} (earlier {old.kept_aside + 1})"
+            self.beliefs[earlier] = replace(old, is_expected=False, kept_aside=0)
+            old = Belief(is_expected=True, kept_aside=old.kept_aside + 1)
+        self.beliefs[name] = replace(old, is_released=True)
+        self.hang_up(name)
+
+    def retire(self, name):
+        operations.retire(self.core, name)
+        self._believe(name, is_expected=False)
+
+    def remove(self, name):
+        operations.remove(self.core, name)
+        self.beliefs[name] = Belief(kept_aside=self.beliefs[name].kept_aside)
+
+    def _save(self, everything):
+        save = self.core.take_save(everything=everything)
+        notes = {name: self.beliefs.get(name, Belief()) for name in save.records}
+        yield
+        self._store.write(save)
+        self.disk.notes = self.disk.notes | notes
+        yield
+        self.dispatch(self.core.saved(save))
+
+    def _open(self, stream, hello):
+        name, earlier = hello.site, self.streams.get(hello.site)
+        if earlier and not hello.partition and self.core.links[name].hello.run != hello.run:
+            if not earlier.is_broken:
+                raise ConflictError("another worker answered a probe")
+            self.hang_up(name)
+        outgoing = self.core.connect(hello, self.world.now)
+        if earlier:
+            earlier.coordinator_listens = False
+        self.streams[name] = stream
+        belief = self.beliefs.setdefault(name, Belief())
+        if hello.partition and not hello.epoch:
+            self._believe(name, rows=belief.snapshot_rows, promise=None)
+        self.dispatch(outgoing)
+
+    def _receive(self, stream, message):
+        name, kind = stream.name, message.WhichOneof("body")
+        self.dispatch(self.core.receive(name, message, self.world.now))
+        if kind == "held":
+            self._believe(name, is_expected=True)
+            return
+        rows, belief = stream.site.rows_at(self.core.roster[name].mark), self.beliefs[name]
+        self._believe(name, rows=rows, promise=self.promise, is_released=False)
+        if kind == "snapshot":
+            stream.site.check_succession(belief)
+            stays = not message.snapshot.farewell
+            self._believe(name, snapshot_rows=rows, is_expected=stays)
+            self._believe(name, promise=self.promise if stays else None)
+
+    def _believe(self, name, **changes):
+        self.beliefs[name] = replace(self.beliefs[name], **changes)

@@ -1,0 +1,68 @@
+"""Senders: the production `Packer` makes the batches, and they are retried as `Delivery` does."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from bayesfleet.client.sending import Destination, Packer
+from bayesfleet.v1.ingest_pb2 import EncodedBatch
+from tests.failures.simulation.truth import set_of
+
+
+@dataclass(frozen=True)
+class Parcel:
+    message: EncodedBatch
+    rows: int
+
+
+@dataclass
+class File:
+    """`mode` is what its owner would say of its latest rewriting."""
+
+    path: str
+    numbers: list
+    mode: str | None = None
+
+
+class Sender:
+    """`window` has what was not acknowledged. `sent` is under way, and outlives the sender."""
+
+    def __init__(self, worker, numbers, batch_rows, file=None):
+        self.name = worker.name
+        self.worker, self._disk, self._file = worker, worker.disk, file
+        self.window, self.sent = deque(self._pack(numbers, batch_rows)), deque()
+        self.retry()
+
+    def retry(self):
+        """Everything again, behind whatever the last connection has yet to deliver."""
+        self.sent.extend(self.window)
+
+    def kill(self):
+        self.window.clear()
+
+    def deliver(self, batches, *, receipts_arrive=True):
+        parcels = [self.sent.popleft() for _ in range(min(batches, len(self.sent)))]
+        outcomes = self.worker.count(parcels)
+        for parcel, outcome in zip(parcels, outcomes or (), strict=False):
+            if outcome.refusal:
+                is_fair = self._file or self._disk is not self.worker.disk
+                assert is_fair, f"a good batch was refused: {outcome.refusal}"
+                self.kill()
+            elif receipts_arrive and self.window and self.window[0] is parcel:
+                self.window.popleft()
+
+    def _pack(self, numbers, batch_rows):
+        worker, world, file = self.worker, self.worker.world, self._file
+        model, files = worker.terms.model, tuple(worker.books.ledger.files.values())
+        packer = Packer(
+            Destination(worker.name, model, worker.terms.digest, files), batch_rows, None
+        )
+        batches = [world.truth.batch(numbers, model)]
+        if file:
+            messages = list(packer._new_part(batches, file.path, file.mode))
+        else:
+            messages = list(packer.tables(batches))
+        sender, start = world.new_id(), packer.skipped
+        for number, message in enumerate(messages, 1):
+            message.sender, message.number = sender, number
+            yield Parcel(message, set_of(numbers[start : start + message.rows]))
+            start += message.rows

@@ -1,0 +1,101 @@
+"""A worker's process: the production books on a simulated disk."""
+
+from dataclasses import dataclass, field, replace
+
+from bayesfleet.fleet.ledger import Mark
+from bayesfleet.v1.ingest_pb2 import RESTART_REPLACE
+from bayesfleet_services.worker.books import Books
+from bayesfleet_services.worker.kept import KeptRows
+from tests.failures.simulation import checks
+from tests.failures.simulation.disk import Disk, Killed
+from tests.failures.simulation.site import Site
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The `rows` that a disk should hold, and those it `ever` held, with replaced files."""
+
+    rows: int = 0
+    ever: int = 0
+    files: dict = field(default_factory=dict)
+
+    def after(self, parcel):
+        assert not parcel.rows & self.ever, "rows were counted twice"
+        step, kept = parcel.message.file, self.rows
+        earlier = self.files.get(step.path, 0)
+        if step.restart == RESTART_REPLACE:
+            kept &= ~earlier
+        files = self.files | {step.path: parcel.rows | (0 if step.restart else earlier)}
+        return replace(self, rows=kept | parcel.rows, ever=self.ever | parcel.rows, files=files)
+
+
+class Worker(Site):
+    """`covered` is the furthest position, and its rows, that a receipt could have called so."""
+
+    def __init__(self, world, name, **options):
+        super().__init__(world, name, **options)
+        self._history = {}
+        self.swap_disk(Disk(Contents()))
+
+    @property
+    def terms(self):
+        return self.books.terms
+
+    @property
+    def takes_rows(self):
+        return bool(self.uplink and self.terms and not self.is_leaving)
+
+    def swap_disk(self, disk=None):
+        self.disk, self.covered = disk or Disk(Contents()), (0, 0)
+
+    def start(self):
+        super().start()
+        self.books = Books(self.disk, self.name, self.run, KeptRows(self.disk, keep=False))
+        self._positions, self._seen = {0: 0}, 0
+        if self.terms:
+            self._committed(self.books.ledger.progress)
+
+    def accept(self, welcome, terms):
+        reason = self.books.accept(terms, Mark(welcome.mark.run, welcome.mark.position))
+        self._committed(self.books.ledger.progress)
+        return reason
+
+    def count(self, parcels):
+        """One group commit. Its outcomes, or None if the process died in it."""
+        try:
+            outcomes = self.books.count([(parcel.message, self.world.now) for parcel in parcels])
+        except Killed:
+            return self.kill()
+        for parcel, outcome in zip(parcels, outcomes, strict=True):
+            if outcome.is_repeat:
+                assert not parcel.rows & ~self.disk.notes.ever, "new rows were taken for a repeat"
+            elif outcome.refusal is None:
+                self.disk.notes = self.disk.notes.after(parcel)
+                self._committed(outcome.progress)
+        return outcomes
+
+    def send(self, messages):
+        super().send(messages)
+        if (position := self.uplink.covered) > self._seen:
+            self._seen = position
+            self.covered = max(self.covered, (position, self._positions[position]))
+
+    def rows_at(self, mark):
+        return self._history[mark][0].rows
+
+    def check_succession(self, belief):
+        """Only an operator can let in a disk that lacks rows which the coordinator has."""
+        contents, _ = self._history[self.world.coordinator.core.roster[self.name].mark]
+        assert belief.is_released or not belief.rows & ~contents.ever, "an older disk got in"
+
+    def covered_rows(self, mark):
+        """Rows past the coordinator's mark for which the protocol had nothing to say, if any."""
+        _, disk = self._history.get(mark, (None, None))
+        position, rows = self.covered
+        return rows if disk is self.disk and position > mark.position else None
+
+    def _committed(self, progress):
+        checks.exact(self.world, progress.tally, [self.disk.notes.rows], self.terms.model)
+        self._history[progress.mark] = self.disk.notes, self.disk
+        self._positions[progress.mark.position] = self.disk.notes.rows
+        self.advance(progress)
