@@ -1,0 +1,10 @@
+# A monitored fleet that makes up its own rows and questions.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: bayesfleet
+resources:
+  - ../monitoring
+  - generator.yaml
+replicas:
+  - {name: worker, count: 2}
+  - {name: generator, count: 2}
