@@ -66,7 +66,8 @@ def test_anchors_and_merge_keys(load):
 
 
 def test_markers_as_the_manual_lists_them(load):
-    assert load(TWO + 'missing: ["", NA, N/A, NaN, null, "?"]').missing == DEFAULT_MISSING
+    assert load(TWO + 'missing: ["", NA, N/A, NaN, null, ?]').missing == DEFAULT_MISSING
+    assert load(TWO + "missing:\n- ?\n- NA").missing == ("?", "NA")
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,7 @@ def test_as_editors_save_it(load, content):
         (TWO + "  c: {bins: 2, range: [1, 1]}", "the lower first"),
         (TWO + "\tc: {states: [x]}", "not tabs"),
         (TWO + "class:\xa0a\nweight: n", "no-break spaces"),
+        (TWO + "missing: [?, NA]", "put a name in quotes"),
         (TWO + "parents:\n  a: [bb]", "line 5: a parent of 'a', 'bb', is not a declared variable"),
         (TWO + "parents:\n  a: [b]\n  b: [a]", "cycle"),
         (TWO + "parents:\n  a: [b]\n  A: []", "line 6: the parents of 'a' are given twice"),

@@ -135,7 +135,9 @@ class _Composer:
         else:
             children = list(self._children(depth + 1))
             value = children if isinstance(event, yaml.SequenceStartEvent) else _pair(children)
-            node = Node(value, line, self._values - before)
+            # YAML reads the bare marker in `[NA, ?]` as a mapping from nothing to nothing.
+            is_question_mark = isinstance(value, dict) and [c.value for c in children] == ["", ""]
+            node = Node("?" if is_question_mark else value, line, self._values - before)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
