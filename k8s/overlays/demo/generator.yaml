@@ -29,7 +29,7 @@ spec:
       containers:
         - name: generator
           image: bayesfleet:0.1.0
-          command: [with-kernels, generate-rows]
+          command: [python, -m, generate_rows]
           args:
             - --to=worker-$(POD_INDEX).worker:7412
             - --sender=/etc/bayesfleet/sender

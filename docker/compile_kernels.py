@@ -1,0 +1,60 @@
+"""Fill numba's cache, by doing a little of everything that the image is used for.
+
+A kernel is compiled once for each set of argument types, so this goes through the real callers.
+"""
+
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+
+from bayesfleet import Model, examples
+from bayesfleet.formats import read_network
+from bayesfleet.model import Variable
+from bayesfleet.protocols.registry import PROTOCOLS
+from bayesfleet.protocols.settings import Settings
+from bayesfleet.rows import MessageEncoder
+from bayesfleet.simulation import run, workload
+from bayesfleet_services.testing import Fleet
+
+_ROWS = 50_000  # Enough for the kernels that only large batches use.
+
+
+async def serve(states: int, folder: Path) -> None:
+    """Beyond 127 states, codes take two bytes."""
+    model = Model(
+        (
+            Variable("number", tuple(map(str, range(states)))),
+            Variable("word", ("no", "yes")),
+            Variable.binned("measure", [0.5]),
+        )
+    )
+    measures = np.random.default_rng(0).random(_ROWS)
+    numbers = (measures < 0.3).astype(np.int64)
+    words = pa.array(["no", "yes"]).take(numbers)
+    table = pa.table({"number": numbers, "word": words, "measure": pa.array(measures).cast("str")})
+    (folder / "untidy.csv").write_text('number,word,measure\n0,"no",1\n\n,,\n1,yes,0\n')
+    async with Fleet(model, worker_options={"keep_rows": True}) as fleet:
+        async with fleet.sender("a") as sender:
+            await sender.stream(
+                [table, table, table.set_column(1, "word", words.dictionary_encode())]
+            )
+        await fleet.send("b", folder / "untidy.csv")
+        await fleet.client.score([("word", ["number"]), ("word", [])])
+        await fleet.client.learn()
+    records = [b'0,"no",1', b'{"word": "no"}', b"{", b","]
+    MessageEncoder(model, "topic").encode(records, now=0, on_bad=lambda _: None)
+
+
+def simulate() -> None:
+    work = workload.sampled(read_network(examples.path("student")), 5000, 2, 1000, 0)
+    run.simulate(work, run.by_name(Settings(), *PROTOCOLS))
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        asyncio.run(serve(2, Path(scratch)))
+        asyncio.run(serve(200, Path(scratch)))
+    simulate()
