@@ -39,9 +39,6 @@ def bayesfleet() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input or usage, and 1 for anything else."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its errors reach users as our own messages.
-    if arguments is None:
-        # Where pandas is installed, pyarrow takes a second to import it only to check types.
-        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     try:
         status = bayesfleet.main(arguments, "bayesfleet", standalone_mode=False)
     except click.ClickException as error:
