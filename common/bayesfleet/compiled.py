@@ -1,6 +1,7 @@
 """The one way that kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,7 +14,7 @@ def kernel(function: Function) -> Function:
 
     No fast-math: sites and hubs must get identical floats on any processor.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def in_place(function: Function) -> Function:
@@ -21,10 +22,16 @@ def in_place(function: Function) -> Function:
 
     That counting would take most of the time of kernels that call one another for every bit.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return _cached(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """A kernel's helper, expanded in place so that passing arrays to it costs nothing."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+        compiled.enable_caching()
+    return cast(Function, compiled)

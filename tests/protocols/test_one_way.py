@@ -59,7 +59,8 @@ def test_weights_of_any_size_keep_the_ends_in_step(protocol, scale):
 
 
 @pytest.mark.parametrize(
-    ("protocol", "expected"), [("forecast", "F"), ("exact", "E"), ("dithered", "D")]
+    ("protocol", "expected"),
+    [("forecast", "f3026e7c550d"), ("exact", "d21cf5e53958"), ("dithered", "1b872920b5be")],
 )
 def test_the_coding_is_the_same_on_every_processor(protocol, expected):
     """A change here breaks fleets of mixed versions, and needs a new `wire.VERSION`."""

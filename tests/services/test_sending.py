@@ -1,15 +1,19 @@
 """Each row counts once, however often and in whatever form its file is sent."""
 
 import asyncio
+import threading
 
 import pyarrow.parquet
 import pytest
 
 from bayesfleet import limits
-from bayesfleet.errors import ConflictError, InputError
+from bayesfleet.client import AsyncClient
+from bayesfleet.errors import ConflictError, InputError, UnreachableError
 from bayesfleet.v1.ingest_pb2 import EncodedBatch
 from bayesfleet.v1.ingest_pb2_grpc import IngestServiceStub
+from bayesfleet_services.runtime.service import Setup
 from bayesfleet_services.testing import Fleet
+from bayesfleet_services.worker.service import WorkerOptions, WorkerService
 from tests.services.support import assert_bounded, assert_exact, csv, metric, rows
 
 OLD, MORE, OTHER = rows(700, 1), rows(300, 2), rows(500, 3)
@@ -158,3 +162,28 @@ async def test_a_malformed_batch_counts_nothing(fleet, fields):
         assert (await call.code()).name in ("INVALID_ARGUMENT", "ABORTED")
     await fleet.send("a", OLD)
     await assert_exact(fleet, OLD)
+
+
+async def test_a_retry_is_not_counted_by_another_site_at_the_same_address(fleet, tmp_path):
+    address, first_batch = fleet.workers["a"].address, threading.Event()
+
+    def tables():
+        first_batch.set()
+        swapped.wait(60)
+        yield OLD
+
+    swapped = threading.Event()
+    async with AsyncClient(address, patience=1) as client:
+        sending = asyncio.create_task(client.stream(tables()))
+        await asyncio.to_thread(first_batch.wait, 60)
+        await fleet.crash(fleet.workers["a"])
+        options = WorkerOptions(fleet.coordinator.address, "c")
+        async with WorkerService(options, Setup(tmp_path / "c", address)) as other:
+            await fleet.until_live("c")
+            swapped.set()
+            with pytest.raises(UnreachableError, match="that of 'c'"):
+                await sending
+            async with AsyncClient(address) as careful:
+                with pytest.raises(ConflictError, match="worker of 'c', not 'a'"):
+                    await careful.send(OLD, site="a")
+            assert metric(other, "rows_total") == 0

@@ -16,7 +16,7 @@ from bayesfleet.client.channel import calling, open_channel
 from bayesfleet.client.credentials import COORDINATOR_NAME, WORKER_NAME, Access, Role
 from bayesfleet.client.delivery import PATIENCE_SECONDS, Delivery, Sent
 from bayesfleet.client.tasks import in_background
-from bayesfleet.errors import InputError, UnreachableError
+from bayesfleet.errors import ConflictError, InputError, UnreachableError
 from bayesfleet.files import AnyPath, replacing
 from bayesfleet.fleet.answers import read_answer
 from bayesfleet.formats.definition import from_json
@@ -105,7 +105,7 @@ class AsyncClient:
         await asyncio.to_thread((await self.network(exact)).save, path)
 
     async def score(
-        self, families: "Iterable[Family]", score: "Score | str" = "bic", **options: Any
+        self, /, families: "Iterable[Family]", score: "Score | str" = "bic", **options: Any
     ) -> "Scores":
         """Family scores by gossip among the workers. See `client.learning.score`."""
         from bayesfleet.client import learning
@@ -149,6 +149,7 @@ class AsyncClient:
         source: "Source",
         *,
         name: str | None = None,
+        site: str | None = None,
         mode: "Mode" = None,
         follow: bool = False,
         batch_rows: int = BATCH_ROWS,
@@ -160,13 +161,19 @@ class AsyncClient:
 
         A bad row refuses the whole source, unless `on_bad` takes it. With `follow` it goes on as
         the file grows, until it is cancelled, and bad rows are by default logged and passed over.
+        With `site`, any other site's worker is refused.
         """
         from bayesfleet.client.sending import Packer
         from bayesfleet.rows.sources import file_name
 
         if follow and on_bad is None:
             on_bad = partial(_LOGGER.warning, "set aside %s")
-        packer = Packer(await self._describe(patient=follow), batch_rows, on_bad)
+        destination = await self._describe(patient=follow)
+        if site not in (None, destination.site):
+            raise ConflictError(
+                f"{self.address} is the worker of {destination.site!r}, not {site!r}"
+            )
+        packer = Packer(destination, batch_rows, on_bad)
         known_as = name or file_name(source)
         if not follow:
             messages = packer.whole(source, known_as, mode)
@@ -201,9 +208,13 @@ class AsyncClient:
 
     @cached_property
     def worker(self) -> grpc.aio.Channel:
+        return self._open(self._worker_name)
+
+    @property
+    def _worker_name(self) -> str:
         keys = self._access.credentials
         is_pinned = keys is not None and keys.identity.role in (Role.SENDER, Role.SITE)
-        return self._open(keys.identity.worker_name if keys and is_pinned else WORKER_NAME)
+        return keys.identity.worker_name if keys and is_pinned else WORKER_NAME
 
     def _open(self, server_name: str) -> grpc.aio.Channel:
         self._channels.append(open_channel(self.address, self._access, server_name))
@@ -246,8 +257,8 @@ class AsyncClient:
         wait: bool,
         on_counted: OnCounted,
     ) -> Sent:
-        stub = IngestServiceStub(self.worker)
-        delivery = Delivery(stub, self.address, self._patience, on_counted)
+        reopen = partial(open_channel, self.address, self._access, self._worker_name)
+        delivery = Delivery(self.worker, reopen, self.address, self._patience, on_counted)
         try:
             async with aclosing(in_background(messages)) as batches:
                 sent = await delivery.deliver(batches, wait=wait)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
@@ -85,14 +86,24 @@ class Credentials:
     certificate: bytes = field(repr=False)
     key: bytes = field(repr=False)
 
+    @property
+    def expiry(self) -> float:
+        """Seconds since 1970 UTC."""
+        from cryptography import x509
+
+        return x509.load_pem_x509_certificate(self.certificate).not_valid_after_utc.timestamp()
+
     @classmethod
     def load(cls, folder: AnyPath) -> "Credentials":
         try:
             names = (AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE)
             authority, certificate, key = (Path(folder, name).read_bytes() for name in names)
-            return cls(Path(folder), read_identity(certificate), authority, certificate, key)
+            loaded = cls(Path(folder), read_identity(certificate), authority, certificate, key)
         except (OSError, DeniedError) as error:
             raise InputError(f"{folder} is not a folder of credentials: {error}") from None
+        if loaded.expiry < time.time():
+            raise InputError(f"the certificate in {folder} has expired; make it again")
+        return loaded
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import grpc
 
@@ -17,12 +16,10 @@ from bayesfleet.client.channel import calling
 from bayesfleet.client.tasks import Signal, race
 from bayesfleet.errors import UnreachableError
 from bayesfleet.v1.ingest_pb2 import EncodedBatch, Receipt
-
-if TYPE_CHECKING:
-    from bayesfleet.v1.ingest_pb2_grpc import IngestServiceAsyncStub
+from bayesfleet.v1.ingest_pb2_grpc import IngestServiceStub
 
 PATIENCE_SECONDS = 60.0
-_RETRY_SECONDS = 0.1
+_RETRY_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,12 +41,14 @@ class Delivery:
 
     def __init__(
         self,
-        stub: "IngestServiceAsyncStub",
+        channel: grpc.aio.Channel,
+        reopen: Callable[[], grpc.aio.Channel],
         address: Address,
         patience: float,
         on_counted: Callable[[int], None] | None,
     ) -> None:
-        self._stub, self._address, self._patience = stub, address, patience
+        self._channel, self._reopen = channel, reopen
+        self._address, self._patience = address, patience
         self._on_counted = on_counted
         self._window: deque[EncodedBatch] = deque()
         self._changed = Signal()
@@ -63,36 +62,42 @@ class Delivery:
         return Sent(self._rows, self._last.covered, self._last.obstacle)
 
     async def _fill(self, batches: AsyncIterator[EncodedBatch], wait: bool) -> None:
-        sender, number = secrets.token_hex(12), 0
+        sender, number, site = secrets.token_hex(12), 0, ""
         async for batch in batches:
             number += 1
-            batch.sender, batch.number = sender, number
+            batch.sender, batch.number, site = sender, number, batch.site
             if len(self._window) >= limits.QUEUED_BATCHES:
                 await self._changed.until(lambda: len(self._window) < limits.QUEUED_BATCHES)
             self._window.append(batch)
             self._changed.notify()
         if wait:
-            self._window.append(EncodedBatch(sender=sender, number=number + 1, await_coverage=True))
+            self._window.append(EncodedBatch(site=site, await_coverage=True))
         self._changed.notify()
         await self._changed.until(lambda: not self._window)
 
     async def _keep_sending(self) -> None:
+        await self._send_until_broken(self._channel)
         while True:
-            await self._changed.until(lambda: self._window)
-            call = self._stub.Stream()
-            try:
-                with calling("worker", self._address):
-                    await race(self._read(call), self._write(call, self._done))
-            except UnreachableError as error:
-                self._failing_since = self._failing_since or time.monotonic()
-                if time.monotonic() - self._failing_since >= self._patience:
-                    raise UnreachableError(
-                        f"{error}. At least {self._rows:,} rows were counted; a file that is sent "
-                        "again goes on from where this stopped"
-                    ) from None
-            finally:
-                call.cancel()
             await asyncio.sleep(_RETRY_SECONDS)
+            # A new channel looks the name up again: the old address may now be another worker's.
+            async with self._reopen() as channel:
+                await self._send_until_broken(channel)
+
+    async def _send_until_broken(self, channel: grpc.aio.Channel) -> None:
+        await self._changed.until(lambda: self._window)
+        call = IngestServiceStub(channel).Stream()
+        try:
+            with calling("worker", self._address):
+                await race(self._read(call), self._write(call, self._done))
+        except UnreachableError as error:
+            self._failing_since = self._failing_since or time.monotonic()
+            if time.monotonic() - self._failing_since >= self._patience:
+                raise UnreachableError(
+                    f"{error}. At least {self._rows:,} rows were counted; a file that is sent "
+                    "again goes on from where this stopped"
+                ) from None
+        finally:
+            call.cancel()
 
     async def _write(
         self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt], position: int

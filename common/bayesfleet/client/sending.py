@@ -112,7 +112,7 @@ class Packer:
 
     def _message(self, batch: Batch | None) -> EncodedBatch:
         message = EncodedBatch() if batch is None else batch_message(batch, self._model)
-        message.model_digest = self._destination.model_digest
+        message.site, message.model_digest = self._destination.site, self._destination.model_digest
         message.bad_rows, self._unreported_bad = self._unreported_bad, 0
         if (step := self._step) is not None:
             step.after = digest.EMPTY if step.restart else step.before

@@ -33,9 +33,9 @@ from bayesfleet.protocols.settings import Settings
 
 _ANCHOR, _SINCE, _SLOPE, _RECENT = range(4)
 _WIDEST_BAND = 0.25
-_STEP = 1.0  # Corrections are rounded to this many bands.
+_STEP = 1.4  # In bands. Coarser corrections are shorter, but land nearer the band's edge.
 _MOST_STEPS = 2.0**30
-_RECENT_GAIN = 0.25
+_RECENT_GAIN = 0.5
 
 # The coder learns its odds apart for each kind of cell, trend, expected spread and age.
 _EXACT, _FLAT, _GROWING = range(3)
@@ -130,7 +130,7 @@ def _code_cells(
         before, forecast = _forecast(cells, cell, previous), _forecast(cells, cell, clock)
         # Counts only grow, so a step taken from the last forecast is fine enough for any new count.
         step = _STEP * band * before
-        exactly = whole and step <= 1
+        exactly = whole and band * before <= 1
         step = 1.0 if exactly else step
         kind = _GROWING if cells[cell, _SLOPE] > 0 else _EXACT if exactly else _FLAT
 
@@ -162,8 +162,8 @@ def _pace(
 ) -> tuple[float, int]:
     """A cell's likely growth per unit of clock: its average, unless it has clearly changed."""
     average = (count + 0.25 * unit) / (clock + unit)
-    noise = grain * (average + grain * (step / unit) * (step / unit)) * _RECENT_GAIN
-    if (recent - average) * (recent - average) <= 4 * noise:
+    noise = grain * (average + grain * (step / unit) * (step / unit))
+    if (recent - average) * (recent - average) <= noise:
         return average, 0
     return recent, 1 if recent < average else 2
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -100,18 +101,35 @@ class MessageEncoder:
                 batches.append(batch)
                 places.append(np.asarray(chunk.positions)[np.asarray(rows, np.int64)] - 1)
         batch, place = Batch.join(batches), np.concatenate(places)
+        reasons = {
+            at: "it has no key of the model's"
+            for at in place[(batch.codes < 0).all(axis=0)].tolist()
+            if is_json[at] and self._is_foreign(lines[at])
+        }
         if arrivals is not None and self._by_arrival:
-            batch = replace(batch, times=np.asarray(arrivals, np.float64)[place])
-            is_late = ~(np.asarray(arrivals)[place] <= now + limits.FUTURE_SECONDS)
-            for at in place[is_late].tolist():
-                reason = "its timestamp is more than a day in the future"
-                bad_rows.append(
-                    BadRow(self._source, at + 1, None, None, reason, lines[at].decode(), _UNIT)
-                )
-            batch, place = take_rows(batch, np.flatnonzero(~is_late)), place[~is_late]
+            times = np.asarray(arrivals, np.float64)[place]
+            batch = replace(batch, times=times)
+            is_wild = ~((times >= 0) & (times <= now + limits.FUTURE_SECONDS))
+            reason = "its timestamp is absent, or more than a day in the future"
+            reasons |= dict.fromkeys(place[is_wild].tolist(), reason)
+        if reasons:
+            bad_rows += [
+                BadRow(self._source, at + 1, None, None, reason, lines[at].decode(), _UNIT)
+                for at, reason in reasons.items()
+            ]
+            good = np.flatnonzero(~np.isin(place, list(reasons)))
+            batch, place = take_rows(batch, good), place[good]
         for bad in sorted(bad_rows, key=lambda bad: bad.position):
             (on_bad or refuse)(bad)
         return batch if len(batches) == 1 else take_rows(batch, np.argsort(place))
+
+    def _is_foreign(self, line: bytes) -> bool:
+        """An envelope, or an object meant for another topic, is not a row of missing values."""
+        try:
+            keys = json.loads(line)
+        except (ValueError, RecursionError):
+            return True
+        return bool(keys) and all(self._encoder.wanted.name_of(key) is None for key in keys)
 
     def _checked(self, line: bytes, at: int, bad_rows: list[BadRow]) -> bytes:
         try:

@@ -236,6 +236,7 @@ class EncodedBatch(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     AWAIT_COVERAGE_FIELD_NUMBER: _builtins.int
     BAD_ROWS_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
     sender: _builtins.str
     """Random, and the same for all of one sender's batches, which it numbers from 1."""
     number: _builtins.int
@@ -254,6 +255,8 @@ class EncodedBatch(_message.Message):
     """Hold the receipt until the rows are covered, while the coordinator can be reached."""
     bad_rows: _builtins.int
     """Rows that the sender has set aside since its last batch, for the worker's metrics."""
+    site: _builtins.str
+    """From the Description. Another site's worker, now at the same address, answers UNAVAILABLE."""
     @_builtins.property
     def file(self) -> Global___FileStep: ...
     def __init__(
@@ -269,10 +272,11 @@ class EncodedBatch(_message.Message):
         file: Global___FileStep | None = ...,
         await_coverage: _builtins.bool = ...,
         bad_rows: _builtins.int = ...,
+        site: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_coverage", b"await_coverage", "bad_rows", b"bad_rows", "codes", b"codes", "file", b"file", "model_digest", b"model_digest", "number", b"number", "rows", b"rows", "sender", b"sender", "times", b"times", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_coverage", b"await_coverage", "bad_rows", b"bad_rows", "codes", b"codes", "file", b"file", "model_digest", b"model_digest", "number", b"number", "rows", b"rows", "sender", b"sender", "site", b"site", "times", b"times", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

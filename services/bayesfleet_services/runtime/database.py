@@ -152,7 +152,7 @@ def _reporting(path: Path) -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         raise StateError(f"cannot use {path}: {error}") from None
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # It may quote a damaged schema.
         raise StateError(f"{path} is damaged ({error}); restore a backup, or rebuild") from None
 
 

@@ -1,6 +1,7 @@
 """The life of a service: start, serve until told to stop or until something fails, wind down."""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,9 @@ class BaseService(ABC):
             exits.push_async_callback(self._cancel_tasks)
             self.grpc = GrpcServer(self._listen, self.setup.access, self.setup.keepalive)
             await self.prepare()
+            keys, text = self.setup.access.credentials, "When the service's certificate expires."
+            expiry = keys.expiry if keys else math.inf
+            self.metrics.gauge("certificate_expiry_timestamp_seconds", text, lambda: expiry)
             await self.grpc.start()
             exits.push_async_callback(self.grpc.stop)
             if self._http is not None:

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from bayesfleet import limits
 from bayesfleet.client.credentials import Role
 from bayesfleet.client.tasks import race
-from bayesfleet.errors import InputError
+from bayesfleet.errors import InputError, UnreachableError
 from bayesfleet.fleet import wire
 from bayesfleet.fleet.batches import batch_message
 from bayesfleet.rows import encode_records
@@ -90,6 +90,8 @@ class Ingest(IngestServiceServicer):
                 await context.write(receipt)
 
     async def _submit(self, message: EncodedBatch) -> "asyncio.Future[Outcome]":
+        if message.site not in ("", self._site.name):
+            raise UnreachableError(f"the worker there is now that of {self._site.name!r}")
         texts = (message.sender, message.file.path, message.file.moved_from, message.file.after)
         if max(map(len, texts)) > limits.PATH_CHARACTERS:
             raise InputError(f"an id or a path is longer than {limits.PATH_CHARACTERS} characters")

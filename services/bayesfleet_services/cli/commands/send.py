@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.command("send")
 @click.argument("file")
 @click.option("--to", required=True, metavar="HOST:PORT", help="A worker.")
+@click.option("--site", metavar="NAME", help="Refuse the worker of any other site.")
 @click.option("--batch", type=COUNT, default=10_000, show_default=True, help="Rows in a batch.")
 @click.option("--follow", is_flag=True, help="Go on as the file grows or is rotated.")
 @click.option("--name", help="What the worker knows the rows by, in place of the file's path.")
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 def command(
     file: str,
     to: str,
+    site: str | None,
     batch: int,
     follow: bool,
     name: str | None,
@@ -77,7 +79,13 @@ def command(
             advance(rows)
 
         async with AsyncClient(to, patience=patience) as client:
-            options = {"name": name, "mode": mode, "follow": follow, "batch_rows": batch}
+            options = {
+                "name": name,
+                "site": site,
+                "mode": mode,
+                "follow": follow,
+                "batch_rows": batch,
+            }
             work = client.send(file, on_bad=aside, on_counted=on_counted, **options)  # type: ignore[arg-type]
             outcome = await race(work, stop.wait())
         if isinstance(outcome, Sent):
