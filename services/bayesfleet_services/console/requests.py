@@ -1,5 +1,6 @@
 """What a page sends, checked, and what it is told of a refusal."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -63,12 +64,12 @@ class Upload:
 async def uploaded(request: web.Request) -> AsyncIterator[Upload]:
     """The body is the file, and `?name=` is its name."""
     name = request.query.get("name", "the upload")
+    try:
+        body = await request.clone(client_max_size=limits.CONSOLE_UPLOAD_BYTES).read()
+    except web.HTTPRequestEntityTooLarge:
+        most = limits.CONSOLE_UPLOAD_BYTES // limits.MIB
+        raise InputError(f"{name} is larger than the console's limit of {most} MiB") from None
     with TemporaryDirectory(prefix="bayesfleet-") as folder:
         path = Path(folder, "upload")
-        with path.open("wb") as file:
-            async for block in request.content.iter_any():
-                file.write(block)
-                if max(file.tell(), request.content_length or 0) > limits.CONSOLE_UPLOAD_BYTES:
-                    most = limits.CONSOLE_UPLOAD_BYTES // limits.MIB
-                    raise InputError(f"{name} is larger than the console's limit of {most} MiB")
+        await asyncio.to_thread(path.write_bytes, body)
         yield Upload(path, name)

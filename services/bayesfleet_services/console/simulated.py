@@ -4,12 +4,13 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from pydantic import Field
 
 from bayesfleet import limits
+from bayesfleet.arrays import Floats
 from bayesfleet.counting import Counter
 from bayesfleet.errors import ConflictError, InputError
 from bayesfleet.gossip.report import Report
@@ -20,17 +21,38 @@ from bayesfleet.sampling import sample
 from bayesfleet.simulation.gossip_recording import Recording
 from bayesfleet.structure.families import complete_rows, decayed
 from bayesfleet.structure.results import Scores, check_scorable
+from bayesfleet.structure.scores import family_scores
 from bayesfleet_services.console.jobs import Spawn
 from bayesfleet_services.console.requests import Upload
 from bayesfleet_services.console.scoring import ScoringForm, ScoringJob
 
 Result = TypeVar("Result")
 _BATCH_CODES = 4 * limits.MIB
+_LONGEST_HALF_LIVES = 32
 
 
 class SimulationForm(ScoringForm):
     nodes: int = Field(ge=2, le=limits.CONSOLE_NODES)
     loss: float = Field(0.0, ge=0, le=0.9)
+
+
+class _Recording(Recording):
+    """`check` may end it at any packet. With forgetting, `scale` ages counts to the newest row."""
+
+    check: Callable[[], None]
+    scale = 1.0
+
+    def scores(self) -> list[float]:
+        totals = self.scale * self.simulation.totals()
+        values: list[float] = family_scores(self._run.layout, totals, self._score).tolist()
+        return values
+
+    def _watched_score(self, table: Floats) -> float:
+        return super()._watched_score(self.scale * table)
+
+    def _note_packet(self, sender: int, receiver: int, size: int, lost: bool) -> None:
+        self.check()
+        super()._note_packet(sender, receiver, size, lost)
 
 
 class Simulated(ScoringJob):
@@ -42,11 +64,11 @@ class Simulated(ScoringJob):
         super().__init__(spawn, fitted.model, form)
         self.names = [str(node + 1) for node in range(form.nodes)]
         self._fitted, self._loss = fitted, form.loss
+        self._check_size(form.nodes)
         self._run = Run(self.model.names, self.layout, form.nodes, self.options)
-        self._run.check_memory(form.nodes, limit=limits.CONSOLE_GOSSIP_BYTES)
-        self._recording: Recording | None = None
+        self._recording: _Recording | None = None
         self._rows = self._incomplete_rows = 0
-        self._newest = 0.0
+        self._epoch = 0.0
         self._taking_rows = asyncio.Lock()
         self._is_abandoned = threading.Event()
 
@@ -65,6 +87,16 @@ class Simulated(ScoringJob):
     def stop(self) -> None:
         self._is_abandoned.set()
         super().stop()
+
+    def _check_size(self, nodes: int) -> None:
+        """The simulator shares the coordinator's memory, so it gets far less than `score` does."""
+        per_cell = nodes if self.options.method == "exact" else self.options.draws
+        numbers = nodes * self.layout.size * per_cell
+        if numbers > limits.CONSOLE_SIMULATED_NUMBERS:
+            raise InputError(
+                f"these nodes would hold {numbers:,} counts or draws, and the console's limit is "
+                f"{limits.CONSOLE_SIMULATED_NUMBERS:,}; use fewer families, nodes or draws"
+            )
 
     def _count(self, rows: int | Upload) -> list[Tally]:
         length = max(_BATCH_CODES // len(self.model.variables), 1)
@@ -88,6 +120,8 @@ class Simulated(ScoringJob):
                 tallies[hand] += counter.total(complete_rows([share], self.layout))
         counted = sum(tally.rows for tally in tallies)
         check_scorable(counted, seen - counted)
+        if self._half_lives(tallies[0].newest) > _LONGEST_HALF_LIVES:
+            raise InputError("these rows are so new that the others are forgotten; start a new run")
         self._rows += counted
         self._incomplete_rows += seen - counted
         return tallies
@@ -102,26 +136,25 @@ class Simulated(ScoringJob):
         self.conclude(scores, time.monotonic() - self.began, recording.phases[-1])
 
     def _converge(self, tallies: list[Tally], node: int) -> Recording:
+        newest = max(tally.newest for tally in tallies)
         if self._recording is None:
-            self._recording = self._record(tallies)
+            self._epoch = newest
+            counts = [decayed(self.model, tally, newest) for tally in tallies]
+            self._recording = _Recording(self._run, counts, self.score, self.watched, self._loss)
+            self._recording.check = self._check_time
+            self.watched_owners = cast(list[int], self._recording.to_json()["watched_owners"])
+            self.frames = self._recording.frames
         else:
-            self._recording.add(node, decayed(self.model, tallies[0], self._newest))
+            self._recording.scale = min(self._recording.scale, 2 ** -self._half_lives(newest))
+            self._recording.add(node, decayed(self.model, tallies[0], self._epoch))
         self._recording.converge()
         return self._recording
 
-    def _record(self, tallies: list[Tally]) -> Recording:
-        self._newest = max(tally.newest for tally in tallies)
-        counts = [decayed(self.model, tally, self._newest) for tally in tallies]
-        recording = Recording(self._run, counts, self.score, self.watched, self._loss)
-        note = recording.simulation.on_packet
-
-        def on_packet(sender: int, receiver: int, size: int, lost: bool) -> None:
-            self._check_time()
-            note(sender, receiver, size, lost)
-
-        recording.simulation.on_packet = on_packet
-        self.frames, self.watched_owners = recording.frames, recording.watched_owners
-        return recording
+    def _half_lives(self, newest: float) -> float:
+        """How much the first rows have aged by that time."""
+        if self.model.forget is None or self._recording is None:
+            return 0.0
+        return max(newest - self._epoch, 0.0) / self.model.forget.half_life
 
     async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
         try:

@@ -1,8 +1,8 @@
 // Numbers and names as people read them.
 
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
-const threeDigits = formatter({ maximumSignificantDigits: 3 });
 
+export const threeDigits = formatter({ maximumSignificantDigits: 3 });
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const tenths = formatter({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
@@ -29,6 +29,7 @@ export function percent(share, decimals = 1) {
 
 /** From its logarithm, since much evidence has a probability that no float holds. */
 export function chance(logarithm) {
+  if (logarithm === -Infinity) return "0%";
   if (logarithm > Math.log(1e-4)) return percent(Math.exp(logarithm), 2);
   const power = Math.floor(logarithm / Math.LN10);
   return `${Math.exp(logarithm - power * Math.LN10).toFixed(2)}e${power}`;

@@ -1,7 +1,7 @@
 // The bytes that the fleet has sent, beside what the same rows would have cost in other ways.
 
 import { get } from "../api.js";
-import { bytes, compact } from "../format.js";
+import { bytes, threeDigits } from "../format.js";
 import { useAsked } from "../parts/asking.js";
 import { Loading, Meter, Panel, Problem } from "../parts/widgets.js";
 import { html } from "../vendor/preact.min.js";
@@ -35,7 +35,7 @@ function Comparison({ fleet, alternatives }) {
         <li>
           <span>${name} <small>${basis}</small></span>
           <span class="number">
-            ${!isOurs && sent > 0 && html`<small>${compact(size / sent)}× </small>`}
+            ${!isOurs && sent > 0 && html`<small>${threeDigits(size / sent)}× </small>`}
             <b>${bytes(size)}</b>
           </span>
           <${Meter} share=${size / most} tone=${isOurs ? "" : "plain"} />

@@ -1,0 +1,163 @@
+"""The console's JSON, without a browser: rights, limits and refusals."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import aiohttp
+import pytest
+from pyarrow import BufferOutputStream, csv
+
+import bayesfleet
+from bayesfleet import limits
+from bayesfleet.client.credentials import Role
+from bayesfleet.model.forgetting import Forgetting
+from bayesfleet_services import console
+from bayesfleet_services.console.alternatives import alternatives
+from tests.console.support import DEMO, NORTH, fleet_of, read_scores
+from tests.support import ROOT
+
+FAMILIES = [["weather", ["season"]], ["route", []]]
+SIMULATION = {"families": FAMILIES, "nodes": 3}
+
+
+@asynccontextmanager
+async def api_of(fleet, **options):
+    async with aiohttp.ClientSession(f"{fleet.coordinator.url}/api/", **options) as session:
+        yield session
+
+
+@pytest.fixture
+async def api():
+    async with fleet_of(rows={}) as fleet, api_of(fleet) as session:
+        yield session
+
+
+async def started(api, path="jobs/simulated", form=SIMULATION):
+    response = await api.post(path, json=form)
+    assert response.ok, await response.text()
+    return f"jobs/{(await response.json())['id']}"
+
+
+async def finished(api, job):
+    while (shown := await (await api.get(job)).json())["running"]:  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    return shown
+
+
+async def refusal(request, status=400):
+    response = await request
+    assert response.status == status, await response.text()
+    return await response.text()
+
+
+def as_csv(table):
+    csv.write_csv(table, sink := BufferOutputStream())
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"nodes": limits.CONSOLE_NODES + 1}, "nodes: "),
+        ({"loss": 1}, "loss: "),
+        ({"families": []}, "families"),
+        ({"families": [["weather", ["moon"]]]}, "no variable 'moon'"),
+        ({"families": FAMILIES * limits.CONSOLE_FAMILIES}, "families: "),
+        ({"families": FAMILIES * 50, "method": "disc", "draws": 10_000, "nodes": 64}, "limit"),
+        ({"watched": 2}, "watched family"),
+        ({"score": "best"}, "no score 'best'"),
+        ({"colour": "red"}, "colour: "),
+    ],
+)
+async def test_a_bad_configuration_is_refused_with_its_reason(api, change, reason):
+    assert reason in await refusal(api.post("jobs/simulated", json=SIMULATION | change))
+
+
+async def test_bad_questions_are_refused(api):
+    assert "JSON" in await refusal(api.post("posteriors", data=b"{"))
+    question = {"given": [["weather", "hail"]], "targets": ["season"]}
+    assert "'hail'" in await refusal(api.post("posteriors", json=question))
+    assert "moon" in await refusal(api.post("families?name=f.csv", data=b"season\nmoon\n"))
+
+
+async def test_refused_rows_leave_a_run_as_it_was(api, monkeypatch):
+    job, rows = await started(api), as_csv(NORTH)
+    await refusal(api.get(f"{job}/scores.csv"), 409)
+    assert "mine.csv" in await refusal(api.post(f"{job}/upload?name=mine.csv", data=b"a,b\n1,2\n"))
+    assert "no node 4" in await refusal(api.post(f"{job}/upload?node=3", data=rows))
+    for limit, reason in (("CONSOLE_ROWS", "5,000 rows"), ("CONSOLE_UPLOAD_BYTES", "larger")):
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, limit, 5000)
+            assert reason in await refusal(api.post(f"{job}/upload", data=rows))
+    await api.post(f"{job}/upload", data=rows)
+    assert (await finished(api, job))["phases"][0]["rows"] == len(NORTH)
+
+
+async def test_a_run_ends_at_the_time_limit(api, monkeypatch):
+    job = await started(api, form=SIMULATION | {"nodes": 64, "loss": 0.9})
+    await api.post(f"{job}/sample", json={"rows": 1000})
+    monkeypatch.setattr(limits, "CONSOLE_SECONDS", 0)
+    assert "limit of 0 s" in (await finished(api, job))["error"]
+    await refusal(api.post(f"{job}/sample", json={"rows": 1000}), 409)
+
+
+async def test_only_the_newest_runs_are_kept(api):
+    oldest, *others = [await started(api) for _ in range(limits.CONSOLE_JOBS + 1)]
+    await refusal(api.get(oldest), 404)
+    assert [(await api.delete(job)).status for job in others] == [200] * limits.CONSOLE_JOBS
+    await refusal(api.get(others[0]), 404)
+
+
+async def test_a_failed_search_says_why_and_cannot_be_adopted():
+    async with fleet_of(keep_rows=False) as fleet, api_of(fleet) as api:
+        job = await started(api, "jobs/search", {})
+        assert "--keep-rows" in (await finished(api, job))["error"]
+        await refusal(api.post(f"{job}/adopt", json={"digest": ""}), 409)
+
+
+async def test_a_graph_is_not_adopted_over_a_model_that_the_operator_has_not_seen():
+    async with fleet_of(DEMO.model.with_parents({})) as fleet, api_of(fleet) as api:
+        seen = {"digest": (await (await api.get("model")).json())["digest"]}
+        await finished(api, job := await started(api, "jobs/search", {"max_parents": 1}))
+        await fleet.coordinator.learning.adopt({"weather": ["route"]})
+        assert "changed" in await refusal(api.post(f"{job}/adopt", json=seen), 409)
+
+
+async def test_a_reader_can_start_nothing():
+    async with fleet_of(rows={}, secure=True) as fleet:
+        token = (fleet.access(Role.READER).credentials.folder / "token").read_text()
+        login = {"Authorization": f"Bearer {token}"}
+        async with api_of(fleet, headers=login, connector=aiohttp.TCPConnector(ssl=False)) as api:
+            assert (await api.post("posteriors", json={"targets": ["season"]})).ok
+            for path in ("simulated", "live", "search", "any/upload", "any/adopt"):
+                await refusal(api.post(f"jobs/{path}", json=SIMULATION), 403)
+            await refusal(api.get("model", headers={"Authorization": ""}), 401)
+
+
+async def test_later_rows_age_earlier_ones_in_a_model_that_forgets():
+    model = replace(DEMO.model, forget=Forgetting(half_life=3600.0, time_column="when"))
+    tables = [NORTH.append_column("when", [[f"2020-01-01T0{hour}:00:00Z"] * 6000]) for hour in "13"]
+    async with fleet_of(model, {}) as fleet, api_of(fleet) as api:
+        job = await started(api)
+        for table in tables:
+            await api.post(f"{job}/upload", data=as_csv(table))
+            await finished(api, job)
+        lines = read_scores(await (await api.get(f"{job}/scores.csv")).text())
+    pooled = bayesfleet.score(model, tables, FAMILIES)
+    assert [value for _, _, value in lines] == pytest.approx(pooled)
+
+
+def test_the_estimate_for_csv_is_near_a_real_file():
+    plain = as_csv(NORTH).replace(b'"', b"")
+    estimates = {each.name: each.bytes_per_row for each in alternatives(DEMO.fitted)}
+    assert estimates["Rows, as CSV"] == pytest.approx(len(plain) / len(NORTH), rel=0.02)
+
+
+def test_the_vendored_licences_are_those_of_the_pinned_versions():
+    script = (ROOT / "scripts" / "vendor-console").read_text()
+    pinned = re.search(r"packages=\((.*?)\)", script, re.DOTALL)[1].split()
+    licences = (Path(console.__file__).parent / "static/vendor/LICENSES.txt").read_text()
+    assert re.findall(r"==== (\S+) ====", licences) == pinned

@@ -1,0 +1,150 @@
+"""The four scoring scenarios, and adopting a learned graph, in Chromium."""
+
+import re
+
+import pytest
+from playwright.async_api import expect
+from pyarrow import csv
+
+import bayesfleet
+from bayesfleet.client.credentials import Role
+from tests.console.support import (
+    DEMO,
+    NORTH,
+    SOUTH,
+    button,
+    downloaded_scores,
+    fleet_of,
+    go_to,
+    in_the_browser,
+    region,
+    state,
+)
+
+pytestmark = in_the_browser
+
+
+async def expect_pooled_scores(page, tables, score):
+    lines = await downloaded_scores(page)
+    families = [(child, parents) for child, parents, _ in lines]
+    pooled = bayesfleet.score(DEMO.model, tables, families, score)
+    assert [value for _, _, value in lines] == pytest.approx(pooled, rel=1e-9)
+    return lines
+
+
+async def test_the_four_scenarios_in_the_simulator(visit, tmp_path):
+    csv.write_csv(NORTH, tmp_path / "north.csv")
+    csv.write_csv(SOUTH, tmp_path / "south.csv")
+    (tmp_path / "bad.csv").write_text((tmp_path / "south.csv").read_text().replace("snow", "hail"))
+    (tmp_path / "families.csv").write_text("season\ndelivery,traffic,depot\nweather,route\n")
+    async with fleet_of(keep_rows=False) as fleet:
+        page = await visit(fleet, "scoring")
+        form, watch, update = (region(page, name) for name in ("Configure", "Watch", "Update"))
+        await form.get_by_label("Nodes", exact=True).fill("6")
+        await form.get_by_label("Packet loss").fill("20")
+        await form.get_by_label("Dataset").select_option("file")
+        await form.get_by_label("File of rows").set_input_files(tmp_path / "north.csv")
+        await form.get_by_label("Families", exact=True).select_option("file")
+        await form.get_by_label("File of families").set_input_files(tmp_path / "families.csv")
+        await form.get_by_label("Family to watch").select_option(label="weather | route")
+        await form.get_by_label("Score").select_option("k2")
+        await form.get_by_label("Hashes, L").fill("3")
+        await form.get_by_label("Owners").fill("3")
+        await button(form, "Score 3 families").click()
+
+        await expect(watch).to_contain_text("6 of 6 converged")
+        await expect(watch.locator("circle.owner")).to_have_count(3)
+        await watch.get_by_label("Time").fill("0")
+        await expect(watch).to_contain_text("0 of 6 converged at tick 0")
+        # Each node starts with every family, and with a sixth of the rows.
+        await expect(watch.locator(".watch tbody tr")).to_have_text(
+            [re.compile(r"Node \d308\d\.\d%")] * 6
+        )
+        await watch.get_by_label("Time").fill("2")
+        await expect(watch.locator(".message").first).to_be_attached()
+        await expect_pooled_scores(page, [NORTH], "k2")
+
+        await update.get_by_label("File of rows").set_input_files(tmp_path / "bad.csv")
+        await button(update, "Absorb").click()
+        await expect(update.get_by_role("alert")).to_have_text(re.compile(r"^bad\.csv.*'hail'"))
+        await update.get_by_label("File of rows").set_input_files(tmp_path / "south.csv")
+        await update.get_by_label("Arriving at").select_option(label="Node 4")
+        await button(update, "Absorb").click()
+        await expect(update.locator("tbody tr").nth(1)).to_contain_text("Update 14,000")
+
+        await page.reload()
+        lines = await expect_pooled_scores(page, [NORTH, SOUTH], "k2")
+        await expect(region(page, "Summary")).to_contain_text("on 10,000 rows")
+        await expect(region(page, "Summary")).to_contain_text(f"{lines[2][2]:,.1f}")
+
+        await form.get_by_label("How many").fill("30")
+        await form.get_by_label("Method").select_option("disc")
+        await form.get_by_label("Draws, r").fill("102")
+        await button(form, "Score 30 families").click()
+        await expect(region(page, "Summary")).to_contain_text("standard deviation of 10.0%")
+        await expect(region(page, "Summary")).to_contain_text(re.compile(r"error[6-9]\.\d\d%"))
+
+        await form.get_by_label("Run on").select_option("live")
+        await expect(form).to_contain_text("No rows are kept at north, south")
+        await expect(button(form, "Score")).to_be_disabled()
+
+
+async def test_the_four_scenarios_on_the_live_fleet(visit):
+    async with fleet_of() as fleet:
+        page = await visit(fleet, "scoring")
+        await page.get_by_label("Run on").select_option("live")
+        await page.get_by_label("How many").fill("40")
+        await button(page, "Score 40 families").click()
+        await expect(region(page, "Watch")).to_contain_text("40 of 40 families read")
+        await expect(region(page, "Watch").locator(".watch tbody th")).to_have_text(
+            ["1. north", "2. south"]
+        )
+        lines = await expect_pooled_scores(page, [NORTH, SOUTH], "bic")
+        assert len({(child, frozenset(parents)) for child, parents, _ in lines}) == 40
+
+        later = DEMO.sample(700, seed=3)
+        await fleet.send("south", later)
+        await button(page, "Absorb").click()
+        await expect(region(page, "Update")).to_contain_text("Update 1700")
+        await expect_pooled_scores(page, [NORTH, SOUTH, later], "bic")
+
+
+async def test_a_learned_graph_is_compared_and_adopted(visit):
+    wrong = {**DEMO.model.parents, "complaint": ("delivery",), "packaging": ("route",)}
+    async with fleet_of(DEMO.model.with_parents(wrong)) as fleet:
+        page = await visit(fleet, "learning")
+        await button(page, "Learn a graph").click()
+        differences, dialog = region(page, "Differences"), page.get_by_role("dialog")
+        await expect(button(differences, "damaged → complaint")).to_contain_text("added")
+        await expect(button(differences, "route → packaging")).to_contain_text("removed")
+        learned = page.get_by_role("group", name="Learned graph")
+        pooled = bayesfleet.learn(DEMO.model, NORTH, SOUTH)
+        await expect(learned.locator(".arc")).to_have_count(len(pooled.arcs))
+        await expect(learned.locator(".arc.undecided")).to_have_count(len(pooled.undecided))
+
+        await button(page, "Adopt this graph").click()
+        await button(dialog, "Cancel").click()
+        assert (await fleet.client.model()).parents == wrong
+
+        await button(page, "Adopt this graph").click()
+        await button(dialog, "Adopt").click()
+        await expect(page.get_by_text("The fleet is using this graph")).to_be_visible()
+        adopted = (await fleet.client.model()).parents
+        assert (set(adopted["complaint"]), adopted["packaging"]) == ({"delivery", "damaged"}, ())
+
+        await go_to(page, "Network")
+        await button(page, "complaint").click()
+        await expect(button(region(page, "Selected variable"), "damaged")).to_be_visible()
+
+
+async def test_a_reader_may_ask_but_not_run(visit):
+    async with fleet_of(secure=True) as fleet:
+        token = (fleet.access(Role.READER).credentials.folder / "token").read_text()
+        login = {"username": "anyone", "password": token}
+        page = await visit(fleet, http_credentials=login, ignore_https_errors=True)
+        await state(page, "weather", "snow").click()
+        await expect(region(page, "Moved most")).to_contain_text("season winter")
+        for view, action in (("Scoring", "Score"), ("Learning", "Learn a graph")):
+            await go_to(page, view)
+            await expect(page.get_by_role("status")).to_contain_text("needs an operator's token")
+            await expect(button(page, action)).to_be_disabled()

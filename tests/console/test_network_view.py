@@ -1,0 +1,146 @@
+"""The network and fleet views, in Chromium."""
+
+import re
+from dataclasses import replace
+
+from playwright.async_api import expect
+
+from bayesfleet.model import Model, Variable
+from bayesfleet.model.prior import Dirichlet
+from bayesfleet_services.coordinator.service import CoordinatorService
+from tests.console.support import (
+    DEMO,
+    button,
+    card,
+    downloaded_scores,
+    fleet_of,
+    go_to,
+    in_the_browser,
+    region,
+    state,
+)
+
+pytestmark = in_the_browser
+
+
+async def expect_posteriors(page, fleet, given):
+    network = await fleet.coordinator.network()
+    for name, answer in network.posteriors(given).items():
+        shares = [f"{share:.1%}" for share in answer.distribution.values()]
+        await expect(card(page, name).locator(".number")).to_have_text(shares)
+
+
+async def test_evidence_moves_every_posterior_and_the_page_follows_the_fleet(visit):
+    async with fleet_of() as fleet:
+        page, given = await visit(fleet), {"complaint": "yes"}
+        await expect_posteriors(page, fleet, {})
+        await state(page, "complaint", "yes").click()
+        await expect_posteriors(page, fleet, given)
+        await expect(region(page, "Moved most").get_by_role("button").first).to_be_visible()
+
+        await button(card(page, "damaged"), "damaged").click()
+        answer, details = (
+            await fleet.client.query("damaged", given),
+            region(page, "Selected variable"),
+        )
+        bounds = [f"{low:.2%} to {high:.2%}" for low, high in answer.bounds.values()]
+        await expect(details.locator(".state small")).to_have_text(bounds)
+        await expect(details).to_contain_text(f"{answer.support:,.0f} of 10,000")
+
+        rows = DEMO.sample(5000, seed=3).to_pydict() | {"weather": ["snow"] * 5000}
+        await fleet.send("north", rows)
+        await expect_posteriors(page, fleet, given)
+
+        await fleet.crash(fleet.workers["south"])
+        await expect(region(page, "Evidence")).to_contain_text("'south' has been out of touch")
+        await button(page, "Clear all").click()
+        await expect_posteriors(page, fleet, {})
+
+
+async def test_the_fleet_view_and_an_outage(visit):
+    async with fleet_of() as fleet:
+        page = await visit(fleet, "fleet", color_scheme="dark")
+        sites = region(page, "Sites").locator("tbody tr")
+        await expect(sites).to_have_text(
+            [re.compile("northlive6,000"), re.compile("southlive4,000")]
+        )
+        costs = region(page, "Bytes against the alternatives").get_by_role("listitem")
+        await expect(costs.filter(has_text="computed")).to_contain_text("20 kB")  # 16 bits a row.
+        await expect(costs.filter(has_text="CSV")).to_contain_text("estimated")
+        await fleet.crash(fleet.workers["south"])
+        await expect(sites.first).to_contain_text("southstale")
+
+        old = fleet.coordinator
+        await fleet.stop(old)
+        await expect(page.get_by_role("alert")).to_contain_text("The coordinator is not answering")
+        setup = replace(old.setup, listen=old.address, http=old.url.partition("://")[2])
+        async with CoordinatorService(fleet.model, fleet.settings, setup):
+            await expect(page.get_by_role("alert")).to_be_hidden()
+            await expect(page.get_by_role("banner")).to_contain_text("1 of 2 sites live")
+
+
+async def test_a_fleet_without_sites_says_so(visit):
+    async with fleet_of(rows={}) as fleet:
+        page = await visit(fleet)
+        await expect(region(page, "Evidence")).to_contain_text("No rows have been counted yet")
+        await go_to(page, "Fleet")
+        await expect(page.get_by_text("No site has joined yet")).to_be_visible()
+
+
+async def test_odd_names_stay_text_and_impossible_evidence_is_explained(visit):
+    tag, formula, site = "<b>tag</b>", "=1+1", "<i>site"
+    variables = (
+        Variable(tag, ("<script>", "plain")),
+        Variable("__proto__", ("2", "1")),
+        Variable(formula, ("a", "b")),
+    )
+    model = Model(variables, {"__proto__": (tag,)}, prior=Dirichlet(0))
+    rows = {
+        tag: ["<script>", "plain", "plain", "plain"] * 50,
+        "__proto__": ["2", "2", "1", "1"] * 50,
+        formula: ["a", "b", "a", "b"] * 50,
+    }
+    async with fleet_of(model, {site: rows}, protocol="exact") as fleet:
+        page = await visit(fleet)
+        await state(page, tag, "<script>").click()
+        await expect(card(page, "__proto__").locator(".state")).to_have_text(["2100%", "10%"])
+        await expect(region(page, "Evidence")).to_contain_text(f"{tag} = <script>")
+
+        await state(page, "__proto__", "1").click()
+        await expect(page.get_by_role("alert")).to_contain_text("impossible")
+        await expect(card(page, formula).locator(".number")).to_have_text(["–", "–"])
+        await button(page, "Take back the last").click()
+        await expect(card(page, formula).locator(".number")).to_have_text(["50.0%", "50.0%"])
+
+        await go_to(page, "Scoring")
+        await page.get_by_label("Run on").select_option("live")
+        await button(page, "Score 12 families").click()
+        await expect(region(page, "Summary")).to_contain_text(f"__proto__ | {tag}")
+        await expect(region(page, "Watch")).to_contain_text(site)
+        children = {child for child, _, _ in await downloaded_scores(page)}
+        assert children == {tag, "__proto__", f"'{formula}"}
+        assert await page.locator("body script").count() == 0
+
+
+async def test_a_vast_model_is_searched_and_questioned_by_keyboard(visit):
+    names = [f"v{number}" for number in range(200)]
+    tree = {name: (names[(at - 1) // 3],) for at, name in enumerate(names) if at}
+    model = Model(tuple(Variable(name, ("no", "yes")) for name in names), tree)
+    async with fleet_of(model, {}) as fleet:
+        page = await visit(fleet)
+        await expect(page.get_by_text("showing the 150 nearest to v0")).to_be_visible()
+        await expect(card(page, "v199")).to_have_count(0)
+        await page.keyboard.press("/")
+        await page.keyboard.type("V199")
+        await page.keyboard.press("Enter")
+        await expect(card(page, "v199")).to_be_in_viewport(ratio=0.99)
+        await expect(state(page, "v199", "yes").locator(".number")).to_be_visible()
+
+        for key in ("Tab", "Tab", "Enter"):
+            await page.keyboard.press(key)
+        await expect(region(page, "Evidence")).to_contain_text("v199 = yes")
+
+        await expect(card(page, "v0")).not_to_be_in_viewport()
+        await page.locator(".frame").press("0")
+        for name in ("v0", "v199"):
+            await expect(card(page, name)).to_be_in_viewport(ratio=0.99)
