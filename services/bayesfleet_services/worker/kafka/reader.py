@@ -41,7 +41,7 @@ class Reader:
     def __init__(self, clients: Clients, group: str) -> None:
         self._clients, self._topic = clients, clients.options.topic
         self._consumer = clients.consumer(group)
-        self._positions: dict[int, int] = {}
+        self._positions: dict[int, int | None] = {}
 
     def read(self, positions: Mapping[int, int]) -> dict[int, Records]:
         """What comes within a moment for each partition, from the offset given for it."""
@@ -59,10 +59,9 @@ class Reader:
                     records.messages += part
                     records.end = offset_of(part[-1]) + 1
         for number, records in found.items():
-            self._positions[number] = records.end
             records.log_end = self._watermarks(number, cached=True)[1]
-        # After an error the client may stop, or skip what it could not decode. So start it again.
-        self._drop(list(failed))
+            # After an error the client may stop, or skip what it could not decode.
+            self._positions[number] = None if number in failed else records.end
         for number, error in failed.items():
             if error.code() != KafkaError._AUTO_OFFSET_RESET:
                 self._clients.report(error)
@@ -102,20 +101,14 @@ class Reader:
         return self._consumer.get_watermark_offsets(partition, REQUEST_SECONDS, cached) or (-1, -1)
 
     def _follow(self, positions: Mapping[int, int]) -> None:
-        self._drop(
-            [number for number, at in self._positions.items() if positions.get(number) != at]
-        )
-        if new := {number: positions[number] for number in positions.keys() - self._positions}:
-            starts = [TopicPartition(self._topic, number, at) for number, at in new.items()]
-            self._consumer.incremental_assign(starts)
-            self._positions |= new
-
-    def _drop(self, numbers: list[int]) -> None:
-        if numbers:
-            partitions = [TopicPartition(self._topic, number) for number in numbers]
-            self._consumer.incremental_unassign(partitions)
-        for number in numbers:
-            del self._positions[number]
+        """Start anew each fetch that is out of place, since `seek` needs one that is running."""
+        known, topic = self._positions, self._topic
+        if old := [n for n in known if n not in positions or positions[n] != known[n]]:
+            self._consumer.incremental_unassign([TopicPartition(topic, n) for n in old])
+        self._positions = {n: None for n in known if n not in old}
+        if new := positions.keys() - self._positions.keys():
+            self._consumer.incremental_assign([TopicPartition(topic, n, positions[n]) for n in new])
+        self._positions = dict.fromkeys(positions)  # Unknown until the read has ended well.
 
 
 def _is_event(message: Message) -> bool:

@@ -15,6 +15,7 @@ from bayesfleet.rows.bad_rows import BadRow
 from bayesfleet.rows.batch import Batch
 from bayesfleet.rows.records import MessageEncoder
 from bayesfleet_services.worker.kafka.clients import Clients
+from bayesfleet_services.worker.kafka.hints import Hints
 from bayesfleet_services.worker.kafka.reader import Reader, Records, offset_of
 from bayesfleet_services.worker.kafka.topic import Topic, TopicIdentity
 
@@ -49,13 +50,21 @@ class Tallier:
     def __init__(self, clients: Clients, group: str, identity: TopicIdentity) -> None:
         self._options, self._identity = clients.options, identity
         self._topic, self._reader = Topic(clients), Reader(clients, group)
-        self._tools: dict[bytes, tuple[MessageEncoder, Counter]] = {}
+        self._tools: dict[bytes, tuple[MessageEncoder, Counter, Hints]] = {}
+        self._log_ends: dict[int, int] = {}
 
     def read(self, wanted: Mapping[int, Wanted]) -> dict[int, Counted]:
         """The partitions that have news."""
         self._topic.serve_logs()
         found = self._reader.read({number: each.start for number, each in wanted.items()})
-        news = {n: each for n, each in found.items() if each.end > each.start or each.is_past_end}
+        news = {
+            number: each
+            for number, each in found.items()
+            if each.end > each.start
+            or each.is_past_end
+            or each.log_end != self._log_ends.get(number)
+        }
+        self._log_ends = {number: each.log_end for number, each in found.items()}
         # The client follows a name to a new topic without a word, so ask after each read.
         if news and self._topic.has_replaced(self._identity):
             raise TopicReplacedError
@@ -73,8 +82,8 @@ class Tallier:
             return Counted(records, terms, Tally.empty(model.layout.size))
         if terms.digest not in self._tools:
             encoder = MessageEncoder(model, self._options.topic, self._options.columns)
-            self._tools = {terms.digest: (encoder, Counter(model))}
-        encoder, counter = self._tools[terms.digest]
+            self._tools = {terms.digest: (encoder, Counter(model), Hints(model))}
+        encoder, counter, hints = self._tools[terms.digest]
         arrivals = None
         if model.forget is not None and model.forget.time_column is None:
             arrivals = np.array(list(map(Message.timestamp, messages)))[:, 1] / 1000
@@ -90,4 +99,5 @@ class Tallier:
             )
             for bad in bad_rows
         ]
+        hints.observe(batch, bad_rows)
         return Counted(records, terms, counter.tally(batch), batch, bad_rows)

@@ -1,0 +1,78 @@
+"""Kafka records a second through one worker, beside a consumer that only takes them.
+
+The broker is librdkafka's mock, in this process like the coordinator, unless
+BAYESFLEET_TEST_BROKERS names a real one. Records are compressed, so that the mock holds them all.
+"""
+
+import asyncio
+import time
+
+from confluent_kafka import Consumer, Message, TopicPartition
+
+from bayesfleet import examples
+from bayesfleet.formats import read_network
+from bayesfleet_services.testing import Fleet
+from benchmarks.support import network_path, parser, print_table
+from tests.kafka import support
+from tests.kafka.support import PARTITIONS, metric, until
+
+PRODUCER = {"compression.type": "zstd", "linger.ms": 200}
+WARM_UP_RECORDS = 100
+
+
+def bare_rate(topic, records: int) -> float:
+    settings = {"bootstrap.servers": topic.brokers, "group.id": topic.name}
+    consumer = Consumer(settings | {"fetch.queue.backoff.ms": 10})
+    consumer.assign([TopicPartition(topic.name, number, 0) for number in range(PARTITIONS)])
+    consumer.poll(30)
+    start, left = time.perf_counter(), records - 1
+    while left:
+        left -= len(list(map(Message.value, consumer.consume(min(left, 20_000), 0.1))))
+    seconds = time.perf_counter() - start
+    consumer.close()
+    return records / seconds
+
+
+async def worker_rates(topic, model, rows, keep_rows: bool) -> tuple[float, float]:
+    """By the clock and by the processor's time, from the claim of the first partition."""
+    async with Fleet(model, sites=[]) as fleet:
+        worker = await support.start_worker(fleet, topic, keep_rows=keep_rows)
+        await until(lambda: any(site.wanted for site in worker.partitions.values()), worker)
+        start, start_cpu = time.perf_counter(), time.process_time()
+        await until(lambda: metric(worker, "rows_total") >= len(rows), worker, seconds=300)
+        seconds, cpu = time.perf_counter() - start, time.process_time() - start_cpu
+        await support.assert_exact(fleet, rows)
+    return len(rows) / seconds, len(rows) / cpu
+
+
+def measure(name: str, kind: str, records: int) -> list[str]:
+    network = read_network(examples.path(name) if name == "student" else network_path(name))
+    model, write = network.model, support.as_json if kind == "JSON" else support.as_csv
+    for size in (WARM_UP_RECORDS, records):
+        rows = support.draw(size, 0, network)
+        with support.open_topic(PRODUCER) as topic:
+            for start in range(0, size, 20_000):
+                topic.produce(write(rows[start : start + 20_000], model))
+            rate, by_cpu = asyncio.run(worker_rates(topic, model, rows, keep_rows=False))
+            keeping, _ = asyncio.run(worker_rates(topic, model, rows, keep_rows=True))
+            rates = (rate, by_cpu, keeping, bare_rate(topic, size))
+    return [name, str(len(model.names)), kind, f"{records:,}", *(f"{each:,.0f}" for each in rates)]
+
+
+def main() -> None:
+    shrink = 10 if parser(__doc__).parse_args().quick else 1
+    cases = [
+        ("student", "CSV", 1_000_000),
+        ("student", "JSON", 1_000_000),
+        ("alarm", "CSV", 400_000),
+        ("alarm", "JSON", 300_000),
+    ]
+    header = ["Network", "Variables", "Format", "Records", "Records/s", "Records per CPU second"]
+    print_table(
+        [*header, "With --keep-rows", "Bare consumer"],
+        (measure(name, kind, records // shrink) for name, kind, records in cases),
+    )
+
+
+if __name__ == "__main__":
+    main()
