@@ -46,7 +46,8 @@ def test_the_true_graphs_score_is_reached_and_reported(name):
 
 def test_the_true_class_is_found_from_small_requests_and_few_candidates(monkeypatch):
     monkeypatch.setattr(limits, "REQUESTED_CELLS", 20)
-    monkeypatch.setattr(choosing, "_CANDIDATES", 4)
+    monkeypatch.setattr(choosing, "_WIDE", 4)
+    monkeypatch.setattr(choosing, "_NEW_CANDIDATES", 1)
     assert class_distance(found().model.parents, TRUE) == 0
 
 

@@ -66,15 +66,15 @@ class Run:
         owned: Bools = np.any(self.owners == node, axis=1)
         return owned
 
-    def check_memory(self, nodes_here: int) -> None:
+    def check_memory(self, nodes_here: int, limit: int = limits.GOSSIP_BYTES) -> None:
         """Refuse a run whose family lists would not fit in a process that holds so many nodes."""
         exact = self.options.method == "exact"
         per_cell = 2 * (self.nodes if exact else 2 * self.options.draws)
         needed = nodes_here * (per_cell * self.layout.size + 4 * self.nodes * len(self.cells))
-        if needed > limits.GOSSIP_BYTES:
+        if needed > limit:
             raise InputError(
                 f"gossip about {self.layout.size:,} cells would take about "
                 f"{needed // limits.MIB:,} MiB, and the limit is "
-                f"{limits.GOSSIP_BYTES // limits.MIB:,}; ask about fewer families at a time"
+                f"{limit // limits.MIB:,}; ask about fewer families at a time"
                 + ("" if exact else ", or use fewer draws or the exact method")
             )

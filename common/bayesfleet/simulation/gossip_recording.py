@@ -37,6 +37,7 @@ class Recording:
         self._watched = Layout(run.layout.cardinalities, (run.layout.families[watched],))
         self._watched_cells = np.arange(*run.layout.offsets[watched : watched + 2])
         self._bundle = next(at for at, families in enumerate(run.families) if watched in families)
+        self.watched_owners: list[int] = run.owners[self._bundle].tolist()
         self._phase_start = (0.0, 0, 0)
         self._note_frame()
 
@@ -69,10 +70,6 @@ class Recording:
         totals = self.simulation.totals()
         values: list[float] = family_scores(self._run.layout, totals, self._score).tolist()
         return values
-
-    def to_json(self) -> dict[str, object]:
-        owners = self._run.owners[self._bundle].tolist()
-        return {"watched_owners": owners, "frames": self.frames, "phases": self.phases}
 
     def _note_packet(self, sender: int, receiver: int, size: int, lost: bool) -> None:
         self._links[sender, receiver] += (1, size, lost)

@@ -10,7 +10,8 @@ from bayesfleet.structure.judge import Family, Judge
 Choice: TypeAlias = tuple[float, int]
 """A family's score, and its parents."""
 
-_CANDIDATES = 80
+_WIDE = 80
+_NEW_CANDIDATES = 12
 
 
 class ParentChooser:
@@ -25,23 +26,28 @@ class ParentChooser:
         self._constraints = constraints
         self._additions: dict[Family, list[int]] = {}
         self._shrunk: dict[Family, Choice] = {}
-        self.candidates = list(constraints.allowed)
-        if len(self.candidates) > _CANDIDATES:
-            self._keep_closest_candidates()
+        self.is_wide = len(constraints.allowed) > _WIDE
+        self.candidates = list(constraints.required if self.is_wide else constraints.allowed)
 
-    def _keep_closest_candidates(self) -> None:
-        """In a wide model, try only arcs between a variable and its best single parents."""
-        closest = list(self._constraints.required)
-        for child, required in enumerate(self._constraints.required):
-            larger = self._larger(child, required)
+    def widen(self, graph: Sequence[int]) -> None:
+        """A wide model tries only some arcs. Add those that do best beside the graph's parents.
+
+        This is the sparse candidate method of Friedman, Nachman and Pe'er (1999).
+        """
+        verdicts, widened = self._judge.verdicts, list(self.candidates)
+        for child, parents in enumerate(graph):
+            untried = self._constraints.allowed[child] & ~self.candidates[child]
+            larger = self._larger(child, parents, untried)
             self._judge.hear(larger)
-            larger.sort(key=self._judge.verdicts.__getitem__, reverse=True)
-            for _, parents in larger[: _CANDIDATES // 2]:
-                closest[child] |= parents
-                closest[(parents ^ required).bit_length() - 1] |= 1 << child
-            for family in larger[_CANDIDATES // 2 :]:
-                del self._judge.verdicts[family]
-        self.candidates = [near & each for near, each in zip(closest, self.candidates, strict=True)]
+            larger.sort(key=verdicts.__getitem__, reverse=True)
+            for _, grown in larger[:_NEW_CANDIDATES]:
+                widened[child] |= grown
+                widened[(grown ^ parents).bit_length() - 1] |= 1 << child
+            for family in larger[_NEW_CANDIDATES:]:
+                del verdicts[family]
+        allowed = self._constraints.allowed
+        self.candidates = [some & every for some, every in zip(widened, allowed, strict=True)]
+        self._additions.clear()
 
     def choose(self, questions: Sequence[Family]) -> list[Choice]:
         """The best family for each child, given the set of variables that it may draw on.
@@ -90,7 +96,7 @@ class ParentChooser:
         return choice
 
     def _explore(self, to_grow: list[Family], to_shrink: list[Family]) -> None:
-        options = [self._larger(*family) for family in to_grow]
+        options = [self._larger(child, has, self.candidates[child]) for child, has in to_grow]
         self._judge.hear([*to_grow, *to_shrink, *(each for larger in options for each in larger)])
         verdicts = self._judge.verdicts
         for (child, parents), larger in zip(to_grow, options, strict=True):
@@ -98,12 +104,12 @@ class ParentChooser:
             helpful.sort(key=lambda family: verdicts[family].value, reverse=True)
             self._additions[child, parents] = [grown ^ parents for _, grown in helpful]
 
-    def _larger(self, child: int, parents: int) -> list[Family]:
+    def _larger(self, child: int, parents: int, candidates: int) -> list[Family]:
         if parents.bit_count() >= self._constraints.parent_limit:
             return []
         room = limits.SEARCHED_TABLE_CELLS // self._constraints.cells(parents | 1 << child)
         return [
             (child, parents | 1 << parent)
-            for parent in members(self.candidates[child] & ~parents)
+            for parent in members(candidates & ~parents)
             if self._constraints.cardinalities[parent] <= room
         ]

@@ -14,6 +14,8 @@ from bayesfleet.structure.options import SearchOptions
 from bayesfleet.structure.orders import OrderSearch
 from bayesfleet.structure.parents import ParentChooser
 
+_WIDENINGS = 3
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -43,10 +45,14 @@ def search(model: Model, tally: Callable[[Layout], Tally], options: SearchOption
         everything.weight * decay,
     )
     random = Random(options.seed)
-    orders = OrderSearch(ParentChooser(judge, constraints), constraints.required, random)
+    chooser = ParentChooser(judge, constraints)
+    orders = OrderSearch(chooser, constraints.required, random)
 
     by_name = sorted(range(len(model.names)), key=model.names.__getitem__)
     best = orders.climb(random.sample(by_name, len(by_name)))
+    for _ in range(_WIDENINGS if chooser.is_wide else 0):
+        chooser.widen(best.parents)
+        best = orders.climb(best.order)
     fruitless = 0
     while fruitless < options.patience and len(judge.verdicts) < limits.SEARCHED_TABLES:
         found = orders.climb(orders.shake(best))
