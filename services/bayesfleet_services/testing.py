@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from bayesfleet.client import Access, AsyncClient
+from bayesfleet.client.channel import KEEPALIVE_SECONDS
 from bayesfleet.client.credentials import Identity, Role
 from bayesfleet.client.delivery import Sent
 from bayesfleet.files import AnyPath
@@ -49,13 +50,14 @@ class Fleet:
         *,
         secure: bool = False,
         http: bool = False,
+        keepalive: float = KEEPALIVE_SECONDS,
         worker_options: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
         self.model, self.settings = load_model(model), Settings(**settings)
         self.workers: dict[str, WorkerService] = {}
         self._sites, self._secure, self._http = sites, secure, http
-        self._worker_options = worker_options or {}
+        self._worker_options, self._keepalive = worker_options or {}, keepalive
         self._addresses: dict[Identity, str] = {}
         self._running: list[BaseService] = []
         self._exits = AsyncExitStack()
@@ -106,7 +108,7 @@ class Fleet:
     async def start_worker(self, site: str, *, wait: bool = True, **options: Any) -> WorkerService:
         """Keywords are `WorkerOptions`. With `wait`, return once the site is live."""
         identity, options = Identity(Role.SITE, site), {**self._worker_options, **options}
-        chosen = WorkerOptions(self.coordinator.address, site, **options)
+        chosen = WorkerOptions(**{"coordinator": self.coordinator.address, "site": site, **options})
         worker = self.workers[site] = WorkerService(chosen, self._setup(identity))
         await self._start(worker, identity)
         if wait:
@@ -138,6 +140,7 @@ class Fleet:
             self._addresses.get(identity, _ANY_PORT),
             _ANY_PORT if self._http else None,
             self.access(*identity),
+            self._keepalive,
         )
 
     async def _start(self, service: BaseService, identity: Identity) -> None:

@@ -1,0 +1,82 @@
+"""Bytes: the simulator's beside a real socket's, on real and sorted rows, and for an idle site."""
+
+import asyncio
+from collections.abc import Iterator
+
+import numpy as np
+
+import bayesfleet
+from bayesfleet import examples
+from bayesfleet.client.channel import KEEPALIVE_SECONDS
+from bayesfleet.formats import read_network
+from bayesfleet.protocols.settings import Settings
+from bayesfleet.rows import Batch, read_batches
+from bayesfleet.sampling import sample
+from bayesfleet.simulation.run import by_name, simulate
+from bayesfleet.simulation.workload import Workload, recorded, sampled
+from bayesfleet_services.testing import Fleet
+from benchmarks.support import SHARED, network_path, parser, print_table
+from tests.services.tap import live_cost, tapped
+
+PROTOCOLS = ("exact", "forecast", "dithered")
+BATCH = 1000
+IDLE_KEEPALIVE, IDLE_SECONDS = 1.0, 20
+DAY = 86_400
+
+
+def size(count: float) -> str:
+    return f"{count / 1e6:.2f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
+
+
+def simulated(workload: Workload) -> list[str]:
+    return [size(outcome.bytes) for outcome in simulate(workload, by_name(Settings(), *PROTOCOLS))]
+
+
+def streams(shrink: int) -> Iterator[list[str]]:
+    for name, rows, sites in (("alarm", 4_000_000, 2), ("hepar2", 50_000_000, 16)):
+        network, rows = read_network(network_path(name)), rows // shrink
+        label = f"{name}, {rows:,} rows, {sites} sites"
+        yield [label, "simulator", *simulated(sampled(network, rows, sites, BATCH, seed=1))]
+        costs = (live_cost(network, rows, sites, BATCH, protocol=chosen) for chosen in PROTOCOLS)
+        yield ["", "socket", *(size(asyncio.run(cost).socket) for cost in costs)]
+
+    alarm = read_network(network_path("alarm"))
+    codes = Batch.join(list(sample(alarm, 2_000_000 // shrink, seed=1))).codes
+    in_order = Batch(np.ascontiguousarray(codes[:, np.lexsort(codes[::-1])]))
+    workload = recorded(alarm.model, [lambda: [in_order]], BATCH, sites=2)
+    yield [f"alarm, {len(in_order):,} sorted rows, 2 sites", "simulator", *simulated(workload)]
+
+    if files := sorted((SHARED / "data").glob("flights_*.csv.gz")):
+        model = bayesfleet.load_model(SHARED / "data" / "flights.yaml")
+        sources = [lambda file=file: read_batches(file, model, now=0) for file in files]
+        yield ["flights, 3 airports", "simulator", *simulated(recorded(model, sources, BATCH))]
+
+
+async def bytes_per_keepalive(secure: bool) -> float:
+    model = bayesfleet.load_model(examples.path("student"))
+    async with (
+        Fleet(model, sites=[], secure=secure, keepalive=IDLE_KEEPALIVE) as fleet,
+        tapped(fleet.coordinator.address) as tap,
+    ):
+        await fleet.start_worker("idle", coordinator=tap.address)
+        await asyncio.sleep(2 * IDLE_KEEPALIVE)
+        before = tap.bytes
+        await asyncio.sleep(IDLE_SECONDS)
+        return (tap.bytes - before) / IDLE_SECONDS * IDLE_KEEPALIVE
+
+
+def idle() -> Iterator[list[str]]:
+    for secure in (False, True):
+        each = asyncio.run(bytes_per_keepalive(secure))
+        daily = (size(each * DAY / interval) for interval in (KEEPALIVE_SECONDS, 600))
+        yield ["TLS" if secure else "plain", f"{each:.0f}", *daily]
+
+
+def main() -> None:
+    shrink = 25 if parser(__doc__).parse_args().quick else 1
+    print_table(["Stream", "Counted in", *(f"`{name}`" for name in PROTOCOLS)], streams(shrink))
+    print_table(["Idle site", "Bytes a keepalive", "A day at 30 s", "A day at 600 s"], idle())
+
+
+if __name__ == "__main__":
+    main()
