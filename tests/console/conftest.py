@@ -7,7 +7,7 @@ from playwright.async_api import async_playwright, expect
 
 from tests.support import program
 
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 90_000
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LIMITS = {
     name.removeprefix("CONSOLE_").lower(): value
     for name, value in vars(limits).items()
-    if name.startswith("CONSOLE_")
+    if name.startswith("CONSOLE_") or name == "REVEALED_VARIABLES"
 }
 
 

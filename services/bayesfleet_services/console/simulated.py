@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -64,8 +64,8 @@ class Simulated(ScoringJob):
         super().__init__(spawn, fitted.model, form)
         self.names = [str(node + 1) for node in range(form.nodes)]
         self._fitted, self._loss = fitted, form.loss
-        self._check_size(form.nodes)
         self._run = Run(self.model.names, self.layout, form.nodes, self.options)
+        self._run.check_memory(form.nodes, limit=limits.CONSOLE_GOSSIP_BYTES)
         self._recording: _Recording | None = None
         self._rows = self._incomplete_rows = 0
         self._epoch = 0.0
@@ -87,16 +87,6 @@ class Simulated(ScoringJob):
     def stop(self) -> None:
         self._is_abandoned.set()
         super().stop()
-
-    def _check_size(self, nodes: int) -> None:
-        """The simulator shares the coordinator's memory, so it gets far less than `score` does."""
-        per_cell = nodes if self.options.method == "exact" else self.options.draws
-        numbers = nodes * self.layout.size * per_cell
-        if numbers > limits.CONSOLE_SIMULATED_NUMBERS:
-            raise InputError(
-                f"these nodes would hold {numbers:,} counts or draws, and the console's limit is "
-                f"{limits.CONSOLE_SIMULATED_NUMBERS:,}; use fewer families, nodes or draws"
-            )
 
     def _count(self, rows: int | Upload) -> list[Tally]:
         length = max(_BATCH_CODES // len(self.model.variables), 1)
@@ -142,7 +132,7 @@ class Simulated(ScoringJob):
             counts = [decayed(self.model, tally, newest) for tally in tallies]
             self._recording = _Recording(self._run, counts, self.score, self.watched, self._loss)
             self._recording.check = self._check_time
-            self.watched_owners = cast(list[int], self._recording.to_json()["watched_owners"])
+            self.watched_owners = self._recording.watched_owners
             self.frames = self._recording.frames
         else:
             self._recording.scale = min(self._recording.scale, 2 ** -self._half_lives(newest))

@@ -41,20 +41,33 @@ function App() {
       </nav>
       ${fleet && html`<${Standing} fleet=${fleet} isLost=${Boolean(error)} />`}
     </header>
-    ${error && model && html`
+    ${
+      error &&
+      model &&
+      html`
       <p class="outage" role="alert">
         ${`${sentence(error.message)} What you see is from ${clock(fleet.time)}. Trying again…`}
       </p>
-    `}
-    ${!model && error && html`
+    `
+    }
+    ${
+      !model &&
+      error &&
+      html`
       <${Empty} title="No connection">${sentence(error.message)} Trying again…<//>
-    `}
+    `
+    }
     ${!model && !error && html`<${Loading}>Loading the model…<//>`}
-    ${model && [...opened].map((view) => html`
+    ${
+      model &&
+      [...opened].map(
+        (view) => html`
       <main key=${view.id} class="view ${view.id}" hidden=${view !== current}>
         <${view.View} fleet=${fleet} history=${history} model=${model} active=${view === current} />
       </main>
-    `)}
+    `,
+      )
+    }
   `;
 }
 

@@ -9,13 +9,22 @@ import { html } from "../vendor/preact.min.js";
 export function Alternatives({ fleet }) {
   // The estimates depend on the tables, which settle as rows come: ask again at each doubling.
   const doublings = Math.floor(Math.log2(fleet.rows));
-  const { data, error } = useAsked(() => get("alternatives"), fleet.rows && fleet.digest, doublings);
+  const { data, error } = useAsked(
+    () => get("alternatives"),
+    fleet.rows && fleet.digest,
+    doublings,
+  );
   return html`
     <${Panel} title="Bytes against the alternatives">
-      ${!fleet.rows ? html`<p class="quiet">There is nothing to compare until rows arrive.</p>`
-        : data ? html`<${Comparison} fleet=${fleet} alternatives=${data} />`
-        : error ? html`<${Problem} reason=${error.message} />`
-        : html`<${Loading}>Estimating…<//>`}
+      ${
+        !fleet.rows
+          ? html`<p class="quiet">There is nothing to compare until rows arrive.</p>`
+          : data
+            ? html`<${Comparison} fleet=${fleet} alternatives=${data} />`
+            : error
+              ? html`<${Problem} reason=${error.message} />`
+              : html`<${Loading}>Estimating…<//>`
+      }
     <//>
   `;
 }
@@ -31,7 +40,8 @@ function Comparison({ fleet, alternatives }) {
   const most = Math.max(...ways.map(({ size }) => size));
   return html`
     <ul class="costs">
-      ${ways.map(({ name, size, basis, isOurs }) => html`
+      ${ways.map(
+        ({ name, size, basis, isOurs }) => html`
         <li>
           <span>${name} <small>${basis}</small></span>
           <span class="number">
@@ -40,11 +50,14 @@ function Comparison({ fleet, alternatives }) {
           </span>
           <${Meter} share=${size / most} tone=${isOurs ? "" : "plain"} />
         </li>
-      `)}
+      `,
+      )}
     </ul>
     <small>
-      ${"Estimates use rows drawn from the model. The fleet's figure includes greetings, " +
-        "flushes, and tables sent for scoring and learning."}
+      ${
+        "Estimates use rows drawn from the model. The fleet's figure includes greetings, " +
+        "flushes, and tables sent for scoring and learning."
+      }
     </small>
   `;
 }

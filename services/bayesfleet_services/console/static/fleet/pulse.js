@@ -19,7 +19,10 @@ export function useFleet() {
         const fleet = await get("fleet", PATIENCE_SECONDS);
         const moments = recent.length ? [measure(recent[0], fleet)] : [];
         recent = [...recent, fleet].slice(-SMOOTHED_OVER);
-        setState(({ history }) => ({ fleet, history: [...history, ...moments].slice(-REMEMBERED) }));
+        setState(({ history }) => ({
+          fleet,
+          history: [...history, ...moments].slice(-REMEMBERED),
+        }));
       } catch (error) {
         recent = [];
         setState((now) => ({ ...now, error }));

@@ -13,19 +13,25 @@ export function Sites({ fleet }) {
   const sites = fleet.sites
     .filter(({ name }) => name.toLowerCase().includes(wanted.toLowerCase()))
     .sort((a, b) => rank(a) - rank(b));
-  const filter = (fleet.sites.length > 8 || wanted) && html`
+  const filter =
+    (fleet.sites.length > 8 || wanted) &&
+    html`
     <input type="search" placeholder="Filter sites" aria-label="Filter sites" value=${wanted}
       onInput=${(event) => setWanted(event.target.value)} />
   `;
   return html`
     <${Panel} title="Sites" aside=${filter}>
-      <${Table} label="Table of sites" headings=${["Site", "Standing", "#Rows", "#Rows/s", "#Up", "#Down"]}>
-        ${sites.slice(0, MOST_SHOWN).map((site) => html`
+      <${Table} label="Table of sites"
+        headings=${["Site", "Standing", "#Rows", "#Rows/s", "#Up", "#Down"]}>
+        ${sites.slice(0, MOST_SHOWN).map(
+          (site) => html`
           <tr key=${site.name}>
             <th scope="row">${site.name}</th>
             <td>
               <span class="tag dotted ${TONES[site.standing]}">${site.standing}</span>
-              ${site.since && html`<small> for ${duration(Math.max(fleet.time - site.since, 0))}</small>`}
+              ${site.since && html`
+                <small> for ${duration(Math.max(fleet.time - site.since, 0))}</small>
+              `}
               ${site.reason && html`<small class="reason">${sentence(site.reason)}</small>`}
             </td>
             <td class="number">${whole(site.rows)}</td>
@@ -33,11 +39,15 @@ export function Sites({ fleet }) {
             <td class="number">${bytes(site.bytes.up)}</td>
             <td class="number">${bytes(site.bytes.down)}</td>
           </tr>
-        `)}
+        `,
+        )}
       <//>
-      ${sites.length > MOST_SHOWN && html`
+      ${
+        sites.length > MOST_SHOWN &&
+        html`
         <small>${`${whole(sites.length - MOST_SHOWN)} more; filter to find them.`}</small>
-      `}
+      `
+      }
     <//>
   `;
 }

@@ -6,7 +6,8 @@ import { arcKey } from "./layout.js";
 /** Each arc is {from, to, kind, undecided}. Those that touch `selected` stand out. */
 export function Arcs({ plan, arcs, selected }) {
   const shapes = arcs.map(({ from, to, kind = "", undecided }) => {
-    const points = plan.routes.get(arcKey(from, to)) ?? plan.routes.get(arcKey(to, from))?.toReversed();
+    const points =
+      plan.routes.get(arcKey(from, to)) ?? plan.routes.get(arcKey(to, from))?.toReversed();
     if (!points) return null;
     const nearness = !selected ? "" : [from, to].includes(selected) ? "near" : "distant";
     return html`

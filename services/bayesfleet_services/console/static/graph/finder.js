@@ -53,10 +53,12 @@ export function Finder({ names, onFind }) {
         onInput=${(event) => type(event.target.value)} onKeyDown=${onKeyDown} />
       <kbd aria-hidden="true">/</kbd>
       <ul id=${list} role="listbox" hidden=${!wanted}>
-        ${matches.map((name, at) => html`
+        ${matches.map(
+          (name, at) => html`
           <li id="${list}-${at}" role="option" aria-selected=${at === cursor}
             onMouseDown=${(event) => choose(event, name)}>${name}</li>
-        `)}
+        `,
+        )}
         ${!matches.length && html`<li class="quiet">No variable has that name</li>`}
       </ul>
     </div>

@@ -1,33 +1,50 @@
 // Where boxes and arcs go. An arc is [from, to].
 
 import { Graph, layout } from "../vendor/dagre.min.js";
+import { lattice } from "./lattice.js";
+
+// Layers show direction best, so they are used while they fit a screen at a size that can be read.
+const MOST_IN_LAYERS = 50;
+const READABLE_SPAN = 1300;
 
 export const arcKey = (from, to) => JSON.stringify([from, to]);
 
 /**
- * Layers that run down or across, whichever better fills a window `shape` times as wide as tall.
- * `sizes` maps names to {width, height}. Gives `boxes` by name, `routes` by arc key, and the extent.
+ * Lays out `sizes`, a map from names to {width, height}, for a window `shape` times as wide as it
+ * is tall. Gives `boxes` by name, `routes` by arc key, and the `width` and `height` of the whole.
  */
 export function arrange(sizes, arcs, { gap = 24, shape = 1.4 } = {}) {
   const names = [...sizes.keys()];
-  // Dagre keys plain objects by node, so it is given numbers, not users' names.
-  const ids = new Map(names.map((name, at) => [name, `n${at}`]));
-  const drawn = arcs.filter(([from, to]) => ids.has(from) && ids.has(to));
-  const attempts = ["TB", "LR"].map((rankdir) => {
-    const graph = new Graph().setGraph({ rankdir, nodesep: gap, ranksep: 2 * gap, edgesep: 10 });
-    for (const name of names) graph.setNode(ids.get(name), { ...sizes.get(name) });
-    for (const [from, to] of drawn) graph.setEdge(ids.get(from), ids.get(to), {});
-    layout(graph);
-    const route = ([from, to]) => graph.edge(ids.get(from), ids.get(to)).points;
-    return {
-      width: graph.graph().width,
-      height: graph.graph().height,
-      boxes: new Map(names.map((name) => [name, graph.node(ids.get(name))])),
-      routes: new Map(drawn.map((arc) => [arcKey(...arc), route(arc)])),
-    };
-  });
-  const bulk = ({ width, height }) => Math.max(width, shape * height);
-  return attempts.sort((a, b) => bulk(a) - bulk(b))[0];
+  const drawn = arcs.filter(([from, to]) => sizes.has(from) && sizes.has(to));
+  const numbered = [
+    [...sizes.values()],
+    drawn.map((arc) => arc.map((name) => names.indexOf(name))),
+  ];
+  const span = ({ width, height }) => Math.max(width / shape, height);
+  const directions = names.length <= MOST_IN_LAYERS ? ["TB", "LR"] : [];
+  const { boxes, routes, width, height } =
+    directions
+      .map((direction) => layers(...numbered, gap, direction))
+      .filter((attempt) => span(attempt) <= READABLE_SPAN)
+      .sort((a, b) => span(a) - span(b))[0] ?? lattice(...numbered, gap, shape);
+  return {
+    width,
+    height,
+    boxes: new Map(names.map((name, at) => [name, boxes[at]])),
+    routes: new Map(drawn.map((arc, at) => [arcKey(...arc), routes[at]])),
+  };
+}
+
+function layers(sizes, arcs, gap, rankdir) {
+  const graph = new Graph().setGraph({ rankdir, nodesep: gap, ranksep: 2 * gap, edgesep: 10 });
+  sizes.forEach((size, at) => graph.setNode(`n${at}`, { ...size }));
+  for (const [from, to] of arcs) graph.setEdge(`n${from}`, `n${to}`, {});
+  layout(graph);
+  return {
+    ...graph.graph(),
+    boxes: sizes.map((_, at) => graph.node(`n${at}`)),
+    routes: arcs.map(([from, to]) => graph.edge(`n${from}`, `n${to}`).points),
+  };
 }
 
 /** All of `names`, or if they are too many, the `most` that are fewest arcs from `centre`. */

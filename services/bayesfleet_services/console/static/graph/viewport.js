@@ -3,7 +3,8 @@
 import { select, zoom, zoomIdentity, zoomTransform } from "../vendor/d3-zoom.min.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/preact.min.js";
 
-const MARGIN = 28;
+const MARGIN = 24;
+const CONTROLS = 48;
 const STEP = 80;
 const READABLE = 0.55;
 const FULL_SIZE = 1.15;
@@ -46,12 +47,15 @@ export function Viewport({ label, plan, destination, children }) {
 
   return html`
     <div class="viewport" role="group" aria-label=${label} onKeyDown=${onKeyDown}>
-      <div class="frame" ref=${frame} tabindex="0" onFocusIn=${({ target }) => camera.reveal(target)}>
+      <div class="frame" ref=${frame} tabindex="0"
+        onFocusIn=${({ target }) => camera.reveal(target)}>
         <div class="scene" ref=${scene}>${children}</div>
       </div>
       <div class="zoom">
-        <button aria-label="Zoom out" title="Zoom out (−)" onClick=${() => camera.scale(1 / 1.4)}>−</button>
-        <button aria-label="Zoom in" title="Zoom in (+)" onClick=${() => camera.scale(1.4)}>+</button>
+        <button aria-label="Zoom out" title="Zoom out (−)"
+          onClick=${() => camera.scale(1 / 1.4)}>−</button>
+        <button aria-label="Zoom in" title="Zoom in (+)"
+          onClick=${() => camera.scale(1.4)}>+</button>
         <button title="Fit (0)" onClick=${() => camera.fit()}>Fit</button>
       </div>
     </div>
@@ -70,11 +74,14 @@ function makeCamera(frame, scene, plan) {
   const still = select(frame).call(zooming).on("dblclick.zoom", null);
   const moving = () => (stillness.matches ? still : still.transition().duration(250));
   const looking = (x, y, k) =>
-    zoomIdentity.translate(frame.clientWidth / 2, frame.clientHeight / 2).scale(k).translate(-x, -y);
+    zoomIdentity
+      .translate(frame.clientWidth / 2, frame.clientHeight / 2)
+      .scale(k)
+      .translate(-x, -y);
 
   function whole() {
     const across = (frame.clientWidth - 2 * MARGIN) / plan.width;
-    const down = (frame.clientHeight - 2 * MARGIN) / plan.height;
+    const down = (frame.clientHeight - 2 * CONTROLS) / plan.height;
     return looking(plan.width / 2, plan.height / 2, Math.min(across, down, FULL_SIZE));
   }
 
@@ -91,7 +98,8 @@ function makeCamera(frame, scene, plan) {
   return {
     shift,
     scale: (factor) => move(zooming.scaleBy, factor),
-    visit: ({ x, y }) => move(zooming.transform, looking(x, y, Math.max(zoomTransform(frame).k, 0.9))),
+    visit: ({ x, y }) =>
+      move(zooming.transform, looking(x, y, Math.max(zoomTransform(frame).k, 0.9))),
     keepFitted: () => isFitted && frame.clientWidth && still.call(zooming.transform, whole()),
     fit() {
       move(zooming.transform, whole());

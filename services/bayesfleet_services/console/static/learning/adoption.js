@@ -29,15 +29,24 @@ export function Adoption({ job, model, changes }) {
       <h2>Adopt the learned graph?</h2>
       <p>Arcs: <b>${amounts.join(", ")}</b>.</p>
       <p class="quiet">
-        ${"Every site recounts its kept rows, and queries go on meanwhile. All answers then come " +
-          "from the new graph, even after a restart with the old model file."}
+        ${
+          "Every site recounts its kept rows, and queries go on meanwhile. All answers then come " +
+          "from the new graph, even after a restart with the old model file."
+        }
       </p>
-      ${job.learned.undecided.length > 0 && html`
-        <p class="quiet">Undecided arcs take one of the directions that fit the data equally well.</p>
-      `}
+      ${
+        job.learned.undecided.length > 0 &&
+        html`
+        <p class="quiet">
+          Undecided arcs take one of the directions that fit the data equally well.
+        </p>
+      `
+      }
       <${Problem} reason=${action.error} />
       <div class="actions">
-        <button autofocus disabled=${action.isBusy} onClick=${() => dialog.current.close()}>Cancel</button>
+        <button autofocus disabled=${action.isBusy} onClick=${() => dialog.current.close()}>
+          Cancel
+        </button>
         <button class="primary" disabled=${action.isBusy} onClick=${adopt}>
           ${action.isBusy ? "Recounting…" : "Adopt"}
         </button>

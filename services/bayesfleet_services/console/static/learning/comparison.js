@@ -17,18 +17,22 @@ const KEY = [
   ["undecided", "The data cannot tell the direction"],
 ];
 
-const pillSize = (name) => ({ width: Math.min(28 + 7.6 * name.length, 190), height: 30 });
+const pillSize = (name) => ({ width: Math.min(28 + 7.6 * name.length, 130), height: 30 });
 
 export function Comparison({ fleet, model, job }) {
   const { learned } = job;
   const [selected, setSelected] = useState(null);
   const [destination, setDestination] = useState(null);
-  const { before, after, changes, union } = useMemo(() => compare(model.arcs, learned), [model, job]);
+  const { before, after, changes, union } = useMemo(
+    () => compare(model.arcs, learned),
+    [model, job],
+  );
   const names = model.variables.map(({ name }) => name);
   const centre = destination?.name ?? changes[0]?.to ?? names[0];
   const drawn = neighbourhood(names, union, centre, fleet.limits.drawn_variables);
   const plan = useMemo(
-    () => arrange(new Map(drawn.map((name) => [name, pillSize(name)])), union, { gap: 26, shape: 0.8 }),
+    () =>
+      arrange(new Map(drawn.map((name) => [name, pillSize(name)])), union, { gap: 24, shape: 0.6 }),
     [union, JSON.stringify(drawn)],
   );
 
@@ -37,17 +41,21 @@ export function Comparison({ fleet, model, job }) {
     setDestination({ name });
   }
 
-  const part = drawn.length < names.length ? `; the ${drawn.length} variables nearest to ${centre}` : "";
+  const part =
+    drawn.length < names.length ? `; the ${drawn.length} variables nearest to ${centre}` : "";
   const graph = (title, arcs) => html`
     <div class="stage">
       <${Viewport} label=${title} plan=${plan} destination=${destination}>
         <${Arcs} plan=${plan} arcs=${arcs} selected=${selected} />
-        ${drawn.map((name) => html`
+        ${drawn.map(
+          (name) => html`
           <button class="pill" title=${name} style=${place(plan.boxes.get(name))} tabindex="-1"
-            aria-pressed=${name === selected} onClick=${() => setSelected(name === selected ? null : name)}>
+            aria-pressed=${name === selected}
+              onClick=${() => setSelected(name === selected ? null : name)}>
             ${name}
           </button>
-        `)}
+        `,
+        )}
       <//>
       <h2 class="caption">${title} <small>${counted(arcs.length, "arc")}${part}</small></h2>
     </div>
@@ -66,9 +74,11 @@ export function Comparison({ fleet, model, job }) {
             <dt>Tables counted</dt><dd>${whole(job.tables)}</dd>
           </dl>
           <${Warnings} warnings=${learned.warnings} />
-          ${changes.length
-            ? html`<${Adoption} job=${job} model=${model} changes=${changes} />`
-            : html`<${Notice} tone="good">The fleet is using this graph.<//>`}
+          ${
+            changes.length
+              ? html`<${Adoption} job=${job} model=${model} changes=${changes} />`
+              : html`<${Notice} tone="good">The fleet is using this graph.<//>`
+          }
         </section>
         ${changes.length > 0 && html`<${Changes} changes=${changes} onFind=${find} />`}
         <ul class="key" aria-label="Key">
@@ -82,16 +92,21 @@ export function Comparison({ fleet, model, job }) {
 const Changes = ({ changes, onFind }) => html`
   <section aria-label="Differences">
     <header><h2>${counted(changes.length, "difference")}</h2></header>
-    ${changes.every(({ kind, undecided }) => kind === "reversed" && undecided) && html`
+    ${
+      changes.every(({ kind, undecided }) => kind === "reversed" && undecided) &&
+      html`
       <p class="quiet">The graphs differ only in directions that the data cannot tell.</p>
-    `}
+    `
+    }
     <div>
-      ${changes.map(({ from, to, kind, undecided }) => html`
+      ${changes.map(
+        ({ from, to, kind, undecided }) => html`
         <button class="row" onClick=${() => onFind(to)}>
           <span class="name">${`${from} ${undecided ? "–" : "→"} ${to}`}</span>
           <span class="tag ${kind}">${kind}</span>
         </button>
-      `)}
+      `,
+      )}
     </div>
   </section>
 `;

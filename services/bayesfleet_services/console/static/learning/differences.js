@@ -9,7 +9,11 @@ export function compare(currentArcs, learned) {
     arcs.map(([from, to]) => ({
       from,
       to,
-      kind: others.has(arcKey(from, to)) ? "kept" : others.has(arcKey(to, from)) ? "reversed" : absent,
+      kind: others.has(arcKey(from, to))
+        ? "kept"
+        : others.has(arcKey(to, from))
+          ? "reversed"
+          : absent,
       undecided: undecided.has(arcKey(from, to)),
     }));
   const before = marked(currentArcs, keys(learned.arcs), "removed");

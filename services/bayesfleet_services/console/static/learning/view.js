@@ -25,20 +25,27 @@ export function LearningView({ fleet, model }) {
   return html`
     <form class="inline toolbar" onSubmit=${submitting(search)}>
       <${ScoreFields} bind=${bind} />
-      <${NumberField} label="Most parents" min="0" required=${false} placeholder="Default" ...${bind("parents")} />
+      <${NumberField} label="Most parents" min="0" required=${false} placeholder="Default"
+        ...${bind("parents")} />
       <button class=${job?.learned ? "" : "primary"}
         disabled=${Boolean(hindrance) || action.isBusy || job?.running}>Learn a graph</button>
       ${job?.running && html`<button type="button" onClick=${() => follow(null)}>Stop</button>`}
       ${hindrance}
       <${Problem} reason=${action.error ?? job?.error} />
     </form>
-    ${job?.learned ? html`<${Comparison} key=${job.id} fleet=${fleet} model=${model} job=${job} />`
-      : job?.running ? html`<${Loading}>Searching: ${counted(job.tables, "table")} counted so far…<//>`
-      : html`
+    ${
+      job?.learned
+        ? html`<${Comparison} key=${job.id} fleet=${fleet} model=${model} job=${job} />`
+        : job?.running
+          ? html`<${Loading}>Searching: ${counted(job.tables, "table")} counted so far…<//>`
+          : html`
         <${Empty} title="Learn the graph from the fleet's rows">
-          ${"Sites send count tables, never rows. The best graph found appears beside the " +
-            "current one, and nothing changes until you adopt it."}
+          ${
+            "Sites send count tables, never rows. The best graph found appears beside the " +
+            "current one, and nothing changes until you adopt it."
+          }
         <//>
-      `}
+      `
+    }
   `;
 }

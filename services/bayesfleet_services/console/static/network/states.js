@@ -15,14 +15,19 @@ export function States({ variable, observed, beliefs, onToggle, most, detailed, 
     const bounds = low < high ? `${precise(low)} to ${precise(high)}` : posterior && "exact";
     return html`
       <button class="state" aria-pressed=${state === observed} tabindex=${tabbable ? 0 : -1}
-        title=${bounds ? `${state}: ${bounds}` : state} onClick=${() => onToggle(variable.name, state)}>
+        title=${bounds ? `${state}: ${bounds}` : state}
+          onClick=${() => onToggle(variable.name, state)}>
         <span class="name">${state}</span>
         <span class="belief">
           <i class="share" style=${{ width: along(share ?? 0) }}></i>
-          ${low < high && html`<i class="bounds" style=${{ left: along(low), right: along(1 - high) }}></i>`}
+          ${low < high && html`
+            <i class="bounds" style=${{ left: along(low), right: along(1 - high) }}></i>
+          `}
           ${prior && html`<i class="prior" style=${{ left: along(prior.shares[at]) }}></i>`}
         </span>
-        <span class="number">${share === undefined ? "–" : (detailed ? precise : percent)(share)}</span>
+        <span class="number">
+          ${share === undefined ? "–" : (detailed ? precise : percent)(share)}
+        </span>
         ${detailed && bounds && html`<small>${bounds}</small>`}
       </button>
     `;

@@ -14,7 +14,10 @@ export function NetworkView({ fleet, model, active }) {
   const [facts, setFacts] = useState([]);
   const [selected, setSelected] = useState(null);
   const [destination, setDestination] = useState(null);
-  const variables = useMemo(() => new Map(model.variables.map((each) => [each.name, each])), [model]);
+  const variables = useMemo(
+    () => new Map(model.variables.map((each) => [each.name, each])),
+    [model],
+  );
   const names = [...variables.keys()];
   const centre = variables.has(destination?.name) ? destination.name : names[0];
   const drawn = neighbourhood(names, model.arcs, centre, fleet.limits.drawn_variables);
@@ -25,6 +28,7 @@ export function NetworkView({ fleet, model, active }) {
   // The model may have changed since the evidence was set.
   const given = facts.filter(([name, state]) => variables.get(name)?.states.includes(state));
   const observed = new Map(given);
+  const related = new Set(model.arcs.filter((arc) => arc.includes(selected)).flat());
   const beliefs = useBeliefs(fleet, given, drawn, active);
 
   function toggle(name, state) {
@@ -42,26 +46,37 @@ export function NetworkView({ fleet, model, active }) {
     <div class="stage" aria-busy=${!beliefs.isCurrent}
       onKeyDown=${({ key }) => key === "Escape" && setSelected(null)}>
       <${Viewport} label="Network" plan=${plan} destination=${destination}>
-        <${Arcs} plan=${plan} arcs=${model.arcs.map(([from, to]) => ({ from, to }))} selected=${selected} />
-        ${drawn.map((name) => html`
+        <${Arcs} plan=${plan} arcs=${model.arcs.map(([from, to]) => ({ from, to }))}
+          selected=${selected} />
+        ${drawn.map(
+          (name) => html`
           <${Card} key=${name} variable=${variables.get(name)} box=${plan.boxes.get(name)}
-            observed=${observed.get(name)} isSelected=${name === selected} beliefs=${beliefs}
-            onSelect=${setSelected} onToggle=${toggle} />
-        `)}
+            observed=${observed.get(name)} isSelected=${name === selected}
+              isRelated=${related.has(name)}
+            beliefs=${beliefs} onSelect=${setSelected} onToggle=${toggle} />
+        `,
+        )}
       <//>
       <p class="caption">
-        ${drawn.length < names.length ? `${extent}; showing the ${drawn.length} nearest to ${centre}` : extent}
+        ${drawn.length < names.length
+          ? `${extent}; showing the ${drawn.length} nearest to ${centre}` : extent}
       </p>
     </div>
     <aside class="inspector">
       <${Finder} names=${names} onFind=${find} />
       <${Evidence} given=${given} beliefs=${beliefs} onChange=${setFacts} />
-      ${variables.has(selected) ? html`
+      ${
+        variables.has(selected)
+          ? html`
         <${Details} variable=${variables.get(selected)} arcs=${model.arcs}
           observed=${observed.get(selected)} beliefs=${beliefs} onToggle=${toggle} onFind=${find} />
-      ` : html`
-        <section><p class="quiet">Press a variable's name for its bounds and the rows behind it.</p></section>
-      `}
+      `
+          : html`
+        <section>
+          <p class="quiet">Press a variable's name for its bounds and the rows behind it.</p>
+        </section>
+      `
+      }
       <${Movers} variables=${variables} beliefs=${beliefs} onFind=${find} />
       <${Key} />
     </aside>

@@ -15,7 +15,11 @@ export function Chart({ title, xs, xRange, lines, showX, showY }) {
   const labels = JSON.stringify(lines.map((line) => line.label));
 
   useLayoutEffect(() => {
-    const chart = new uPlot(options(lines, showX, showY), [[], ...lines.map(() => [])], box.current);
+    const chart = new uPlot(
+      options(lines, showX, showY),
+      [[], ...lines.map(() => [])],
+      box.current,
+    );
     const sizes = new ResizeObserver(([{ contentRect }]) => {
       if (contentRect.width) chart.setSize({ width: contentRect.width, height: HEIGHT });
     });

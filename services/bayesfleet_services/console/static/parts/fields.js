@@ -57,7 +57,10 @@ export const CheckField = ({ label, value, set }) => html`
 
 export const ScoreFields = ({ bind }) => html`
   <${ChoiceField} label="Score" choices=${Object.entries(SCORES)} ...${bind("score")} />
-  ${bind("score").value === "bdeu" && html`
+  ${
+    bind("score").value === "bdeu" &&
+    html`
     <${NumberField} label="Equivalent rows" min="0" step="any" ...${bind("ess")} />
-  `}
+  `
+  }
 `;

@@ -61,9 +61,12 @@ export const Table = ({ label, headings, children }) => html`
     <table>
       <thead>
         <tr>
-          ${headings.filter(Boolean).map(
-            (text) => html`<th class=${text[0] === "#" ? "number" : ""}>${text.replace("#", "")}</th>`,
-          )}
+          ${headings
+            .filter(Boolean)
+            .map(
+              (text) =>
+                html`<th class=${text[0] === "#" ? "number" : ""}>${text.replace("#", "")}</th>`,
+            )}
         </tr>
       </thead>
       <tbody>${children}</tbody>

@@ -3,7 +3,15 @@
 import { post, upload } from "../api.js";
 import { counted, familyName } from "../format.js";
 import { useAction } from "../parts/asking.js";
-import { CheckField, ChoiceField, FileField, NumberField, ScoreFields, submitting, useForm } from "../parts/fields.js";
+import {
+  CheckField,
+  ChoiceField,
+  FileField,
+  NumberField,
+  ScoreFields,
+  submitting,
+  useForm,
+} from "../parts/fields.js";
 import { discard } from "../parts/job.js";
 import { obstacle } from "../parts/obstacle.js";
 import { Panel, Problem } from "../parts/widgets.js";
@@ -11,13 +19,34 @@ import { html, useMemo, useState } from "../vendor/preact.min.js";
 import { candidates } from "./families.js";
 import { giveRows, RowFields } from "./rows.js";
 
-const PLACES = [["simulated", "Simulated nodes"], ["live", "The live fleet"]];
-const ORIGINS = [["candidates", "Candidates"], ["file", "From a file"]];
-const METHODS = [["exact", "Exact"], ["disc", "DiSC sketch"]];
+const PLACES = [
+  ["simulated", "Simulated nodes"],
+  ["live", "The live fleet"],
+];
+const ORIGINS = [
+  ["candidates", "Candidates"],
+  ["file", "From a file"],
+];
+const METHODS = [
+  ["exact", "Exact"],
+  ["disc", "DiSC sketch"],
+];
 const DEFAULTS = {
-  place: "simulated", nodes: 12, loss: 0, dataset: "sample", rows: 100000,
-  origin: "candidates", count: 200, watched: null, score: "bic", ess: 1,
-  method: "exact", draws: 120, hashes: 5, owners: 2, dropping: true,
+  place: "simulated",
+  nodes: 12,
+  loss: 0,
+  dataset: "sample",
+  rows: 100000,
+  origin: "candidates",
+  count: 200,
+  watched: null,
+  score: "bic",
+  ess: 1,
+  method: "exact",
+  draws: 120,
+  hashes: 5,
+  owners: 2,
+  dropping: true,
 };
 
 export function Configure({ fleet, model, job, follow }) {
@@ -26,14 +55,17 @@ export function Configure({ fleet, model, job, follow }) {
   const action = useAction();
   const { limits } = fleet;
   const offered = useMemo(
-    () => candidates(model, Math.min(form.count, limits.families)),
+    () => candidates(model, Math.min(form.count, limits.families), limits.revealed_variables),
     [model, form.count],
   );
   const families = form.origin === "file" ? listed : offered;
   const choices = useMemo(() => families.map((family, at) => [at, familyName(family)]), [families]);
   const watched = families[form.watched]
     ? Number(form.watched)
-    : Math.max(families.findIndex(([, parents]) => parents.length), 0);
+    : Math.max(
+        families.findIndex(([, parents]) => parents.length),
+        0,
+      );
   const isLive = form.place === "live";
   const hindrance = obstacle(fleet, { needsKeptRows: isLive });
 
@@ -48,26 +80,35 @@ export function Configure({ fleet, model, job, follow }) {
       <form onSubmit=${submitting(run)}>
         <fieldset disabled=${!fleet.is_operator}>
           <${ChoiceField} label="Run on" wide choices=${PLACES} ...${bind("place")} />
-          ${!isLive && html`
+          ${
+            !isLive &&
+            html`
             <${NumberField} label="Nodes" min="2" max=${limits.nodes} ...${bind("nodes")} />
             <${NumberField} label="Packet loss, %" min="0" max="90" ...${bind("loss")} />
             <${RowFields} label="Dataset" bind=${bind} limits=${limits} />
-          `}
+          `
+          }
         </fieldset>
         <fieldset disabled=${!fleet.is_operator}>
           <${ChoiceField} label="Families" choices=${ORIGINS} ...${bind("origin")} />
-          ${form.origin === "file" ? html`
+          ${
+            form.origin === "file"
+              ? html`
             <${FileField} label="File of families" set=${readFamilies} />
             <small class="wide">CSV with no header: a child, then its parents.</small>
-          ` : html`
+          `
+              : html`
             <${NumberField} label="How many" min="1" max=${limits.families} ...${bind("count")} />
-          `}
-          <${ChoiceField} label="Family to watch" wide choices=${choices} ...${bind("watched")} value=${watched} />
+          `
+          }
+          <${ChoiceField} label="Family to watch" wide choices=${choices}
+            ...${bind("watched")} value=${watched} />
           <${ScoreFields} bind=${bind} />
         </fieldset>
         <fieldset disabled=${!fleet.is_operator}>
           <${ChoiceField} label="Method" choices=${METHODS} ...${bind("method")} />
-          <${NumberField} label="Draws, r" min="3" disabled=${form.method !== "disc"} ...${bind("draws")} />
+          <${NumberField} label="Draws, r" min="3" disabled=${form.method !== "disc"}
+            ...${bind("draws")} />
           <${NumberField} label="Hashes, L" min="1" ...${bind("hashes")} />
           <${NumberField} label="Owners" min="1" ...${bind("owners")} />
           <${CheckField} label="Drop families once a peer has them" ...${bind("dropping")} />
@@ -75,8 +116,10 @@ export function Configure({ fleet, model, job, follow }) {
         ${hindrance}
         <${Problem} reason=${action.error} />
         <div class="actions">
-          <button class="primary" disabled=${Boolean(hindrance) || action.isBusy || !families.length}>
-            ${action.isBusy ? "Working…" : `Score ${counted(families.length, "family", "families")}`}
+          <button class="primary"
+            disabled=${Boolean(hindrance) || action.isBusy || !families.length}>
+            ${action.isBusy
+              ? "Working…" : `Score ${counted(families.length, "family", "families")}`}
           </button>
           ${job?.running && html`<button type="button" onClick=${() => follow(null)}>Stop</button>`}
         </div>

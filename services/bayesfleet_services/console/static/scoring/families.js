@@ -2,12 +2,12 @@
 
 const MOST_PARENTS = 3;
 
-/** The graph's own, then others with ever more parents, `count` in all if there are so many. */
-export function candidates(model, count) {
+/** Up to `count`: those of the graph's own that a worker would reveal, then ever larger others. */
+export function candidates(model, count, mostVariables) {
   const names = model.variables.map(({ name }) => name);
   const own = new Map(names.map((name) => [name, []]));
   for (const [parent, child] of model.arcs) own.get(child).push(parent);
-  const families = [...own].slice(0, count);
+  const families = [...own].filter(([, parents]) => parents.length < mostVariables).slice(0, count);
   for (let size = 0; size <= MOST_PARENTS; size++) {
     for (const parents of subsets(names, size)) {
       for (const [child, had] of own) {

@@ -16,16 +16,21 @@ export function Ring({ job, frames, chosen, onChoose }) {
     return `M${start} Q${start.map((value, axis) => (value + end[axis]) / 4)} ${end}`;
   };
   const { nodes, links } = frames.at(-1);
-  const used = frames.flatMap((frame) => frame.links.map(([from, to]) => chord(...[from, to].sort())));
+  const used = frames.flatMap((frame) =>
+    frame.links.map(([from, to]) => chord(...[from, to].sort())),
+  );
   return html`
     <figure class="ring">
       <figcaption>Messages between nodes</figcaption>
       <svg viewBox="-152 -152 304 304" role="img" aria-label="Messages between nodes">
         <path class="used" d=${[...new Set(used)].join("")} />
-        ${links.map(([from, to, , , lost]) => html`
+        ${links.map(
+          ([from, to, , , lost]) => html`
           <path class="message ${lost ? "lost" : ""}" d=${chord(from, to)} />
-        `)}
-        ${nodes.map(({ converged }, node) => html`
+        `,
+        )}
+        ${nodes.map(
+          ({ converged }, node) => html`
           <g class="node ${converged ? "converged" : ""} ${node === chosen ? "chosen" : ""}"
             transform="translate(${spot(node)})" onClick=${() => onChoose(node)}>
             <title>${job.names[node]}</title>
@@ -33,7 +38,8 @@ export function Ring({ job, frames, chosen, onChoose }) {
             <circle r=${size} />
             ${size > 9 && html`<text>${node + 1}</text>`}
           </g>
-        `)}
+        `,
+        )}
       </svg>
       <ul class="key across">
         <li><i class="dot"></i>Converged</li>

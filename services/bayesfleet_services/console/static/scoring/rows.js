@@ -11,9 +11,11 @@ const SOURCES = [
 
 export const RowFields = ({ label, bind, limits }) => html`
   <${ChoiceField} label=${label} choices=${SOURCES} ...${bind("dataset")} />
-  ${bind("dataset").value === "sample"
-    ? html`<${NumberField} label="Rows" min="1" max=${limits.rows} ...${bind("rows")} />`
-    : html`<${FileField} label="File of rows" ...${bind("file")} />`}
+  ${
+    bind("dataset").value === "sample"
+      ? html`<${NumberField} label="Rows" min="1" max=${limits.rows} ...${bind("rows")} />`
+      : html`<${FileField} label="File of rows" ...${bind("file")} />`
+  }
 `;
 
 export const giveRows = (job, { dataset, rows, file }, node = 0) =>

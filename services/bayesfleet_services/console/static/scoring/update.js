@@ -17,21 +17,27 @@ export function Update({ job, follow, limits }) {
   const nodes = job.names.map((name, at) => [at, `Node ${name}`]);
   return html`
     <${Panel} step="3" title="Update">
-      <form class="inline" onSubmit=${submitting(() => action.run(async () => follow(await absorb())))}>
-        ${job.live ? html`
+      <form class="inline"
+        onSubmit=${submitting(() => action.run(async () => follow(await absorb())))}>
+        ${
+          job.live
+            ? html`
           <p class="quiet wide">
             Rows stay at their sites: give them to a worker with <code>bayesfleet send</code>
             ${". Only the new ones are then counted."}
           </p>
-        ` : html`
+        `
+            : html`
           <${RowFields} label="New rows" bind=${bind} limits=${limits} />
           <${ChoiceField} label="Arriving at" choices=${nodes} ...${bind("node")} />
-        `}
+        `
+        }
         <button disabled=${job.running || action.isBusy}>Absorb new rows</button>
       </form>
       <${Problem} reason=${action.error} />
       <${Table} label="Table of stages" headings=${HEADINGS}>
-        ${job.phases.map((phase, at) => html`
+        ${job.phases.map(
+          (phase, at) => html`
           <tr>
             <th scope="row">${at ? `Update ${at}` : "First run"}</th>
             <td class="number">${whole(phase.rows - (job.phases[at - 1]?.rows ?? 0))}</td>
@@ -41,7 +47,8 @@ export function Update({ job, follow, limits }) {
             <td class="number">${bytes(phase.bytes)}</td>
             <td class="number">${tenths(phase.watched_score)}</td>
           </tr>
-        `)}
+        `,
+        )}
       <//>
     <//>
   `;

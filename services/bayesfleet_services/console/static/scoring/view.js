@@ -13,20 +13,28 @@ export function ScoringView({ fleet, model }) {
   return html`
     <${Configure} fleet=${fleet} model=${model} job=${job} follow=${follow} />
     <div class="stack" key=${job?.id}>
-      ${!job && html`
+      ${
+        !job &&
+        html`
         <${Empty} title="Score families by gossip">
-          ${"Each node counts its own rows, then trades tables with random peers until every " +
+          ${
+            "Each node counts its own rows, then trades tables with random peers until every " +
             "family's owners hold the sum. Start a run to watch it converge, add rows, and " +
-            "download the scores."}
+            "download the scores."
+          }
         <//>
-      `}
+      `
+      }
       <${Problem} reason=${job?.error} />
       ${job?.running && !job.frames.length && html`<${Loading}>Counting…<//>`}
       ${job?.frames.length > 0 && html`<${Watch} job=${job} />`}
-      ${job?.phases.length > 0 && html`
+      ${
+        job?.phases.length > 0 &&
+        html`
         <${Update} job=${job} follow=${follow} limits=${fleet.limits} />
         <${Summary} job=${job} />
-      `}
+      `
+      }
     </div>
   `;
 }

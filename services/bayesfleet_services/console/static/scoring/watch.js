@@ -21,7 +21,11 @@ export function Watch({ job }) {
   const showX = job.live ? inSeconds : inTicks;
   const name = job.live ? job.names[chosen] : `node ${job.names[chosen]}`;
   const line = (label, tone, read) => ({ label, tone, values: frames.map(read) });
-  const axes = { xs: frames.map(({ time }) => time), xRange: [0, job.frames.at(-1).time || 1], showX };
+  const axes = {
+    xs: frames.map(({ time }) => time),
+    xRange: [0, job.frames.at(-1).time || 1],
+    showX,
+  };
   const progress = job.live
     ? `${whole(now.read)} of ${whole(job.families)} families read`
     : `${converged(now)} of ${now.nodes.length} converged`;
@@ -38,16 +42,24 @@ export function Watch({ job }) {
         <${Nodes} job=${job} nodes=${now.nodes} chosen=${chosen} onChoose=${setChosen} />
       </div>
       <div class="pair">
-        ${job.live ? html`
+        ${
+          job.live
+            ? html`
           <${Chart} title="Families read, complete, from their owners" ...${axes} showY=${compact}
             lines=${[line("Families", "accent", (frame) => frame.read)]} />
-        ` : html`
+        `
+            : html`
           <${Chart} title="Relative error of the counts" ...${axes} showY=${inPercent}
             lines=${[
-              line(`${familyName(job.watched)} at ${name}`, "accent", (frame) => frame.nodes[chosen].error),
+              line(
+                `${familyName(job.watched)} at ${name}`,
+                "accent",
+                (frame) => frame.nodes[chosen].error,
+              ),
               line("Mean at owners", "warn", (frame) => frame.mean_error),
             ]} />
-        `}
+        `
+        }
         <${Chart} title="Families in the list" ...${axes} showY=${compact}
           lines=${[
             line(`At ${name}`, "accent", (frame) => frame.nodes[chosen].list_size),
@@ -61,12 +73,16 @@ export function Watch({ job }) {
 function Nodes({ job, nodes, chosen, onChoose }) {
   const busiest = Math.max(...job.frames.at(-1).nodes.map((node) => node.received));
   const gauge = (value, most) => html`
-    <td><span class="gauge"><span class="number">${whole(value)}</span><${Meter} share=${value / most} /></span></td>
+    <td>
+      <span class="gauge"><span class="number">${whole(value)}</span><${Meter} share=${value / most} /></span>
+    </td>
   `;
   const watched = job.live ? [] : ["#Watched error", "#Watched score"];
   return html`
-    <${Table} label="Table of nodes" headings=${["Node", "List size", "Messages received", ...watched]}>
-      ${nodes.map((node, at) => html`
+    <${Table} label="Table of nodes"
+      headings=${["Node", "List size", "Messages received", ...watched]}>
+      ${nodes.map(
+        (node, at) => html`
         <tr class=${at === chosen ? "chosen" : ""}>
           <th scope="row">
             <button class="link" aria-pressed=${at === chosen} onClick=${() => onChoose(at)}>
@@ -75,12 +91,18 @@ function Nodes({ job, nodes, chosen, onChoose }) {
           </th>
           ${gauge(node.list_size, job.families)}
           ${gauge(node.received, busiest)}
-          ${!job.live && html`
-            <td class="number">${node.error === null ? html`<small>dropped</small>` : percent(node.error)}</td>
+          ${
+            !job.live &&
+            html`
+            <td class="number">
+              ${node.error === null ? html`<small>dropped</small>` : percent(node.error)}
+            </td>
             <td class="number">${node.score === null ? "" : tenths(node.score)}</td>
-          `}
+          `
+          }
         </tr>
-      `)}
+      `,
+      )}
     <//>
   `;
 }
