@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, Message, TopicPartition
 
 from bayesfleet import examples
 from bayesfleet.formats import read_network
+from bayesfleet.rows.batch import Batch
 from bayesfleet_services.testing import Fleet
 from benchmarks.support import network_path, parser, print_table
 from tests.kafka import support
@@ -18,6 +19,7 @@ from tests.kafka.support import PARTITIONS, metric, until
 
 PRODUCER = {"compression.type": "zstd", "linger.ms": 200}
 WARM_UP_RECORDS = 100
+REPEATS = 10  # Of the same records, which take longer to write than to read.
 
 
 def bare_rate(topic, records: int) -> float:
@@ -39,7 +41,8 @@ async def worker_rates(topic, model, rows, keep_rows: bool) -> tuple[float, floa
         worker = await support.start_worker(fleet, topic, keep_rows=keep_rows)
         await until(lambda: any(site.wanted for site in worker.partitions.values()), worker)
         start, start_cpu = time.perf_counter(), time.process_time()
-        await until(lambda: metric(worker, "rows_total") >= len(rows), worker, seconds=300)
+        totals = ("kafka_records_total", "kafka_lost_offsets_total")
+        await until(lambda: sum(metric(worker, name) for name in totals) >= len(rows), worker)
         seconds, cpu = time.perf_counter() - start, time.process_time() - start_cpu
         await support.assert_exact(fleet, rows)
     return len(rows) / seconds, len(rows) / cpu
@@ -48,24 +51,26 @@ async def worker_rates(topic, model, rows, keep_rows: bool) -> tuple[float, floa
 def measure(name: str, kind: str, records: int) -> list[str]:
     network = read_network(examples.path(name) if name == "student" else network_path(name))
     model, write = network.model, support.as_json if kind == "JSON" else support.as_csv
-    for size in (WARM_UP_RECORDS, records):
+    for size, repeats in (WARM_UP_RECORDS, 1), (records // REPEATS, REPEATS):
         rows = support.draw(size, 0, network)
         with support.open_topic(PRODUCER) as topic:
-            for start in range(0, size, 20_000):
-                topic.produce(write(rows[start : start + 20_000], model))
+            values = write(rows, model)
+            for _ in range(repeats):
+                topic.produce(values)
+            rows = Batch.join([rows] * repeats)
             rate, by_cpu = asyncio.run(worker_rates(topic, model, rows, keep_rows=False))
             keeping, _ = asyncio.run(worker_rates(topic, model, rows, keep_rows=True))
-            rates = (rate, by_cpu, keeping, bare_rate(topic, size))
+            rates = (rate, by_cpu, keeping, bare_rate(topic, len(rows)))
     return [name, str(len(model.names)), kind, f"{records:,}", *(f"{each:,.0f}" for each in rates)]
 
 
 def main() -> None:
     shrink = 10 if parser(__doc__).parse_args().quick else 1
     cases = [
-        ("student", "CSV", 1_000_000),
-        ("student", "JSON", 1_000_000),
-        ("alarm", "CSV", 400_000),
-        ("alarm", "JSON", 300_000),
+        ("student", "CSV", 600_000),
+        ("student", "JSON", 600_000),
+        ("alarm", "CSV", 300_000),
+        ("alarm", "JSON", 120_000),
     ]
     header = ["Network", "Variables", "Format", "Records", "Records/s", "Records per CPU second"]
     print_table(

@@ -1,8 +1,11 @@
 """Partitions that change hands, and coordinators that go away or change the model."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 
 import pytest
+from confluent_kafka import Uuid
+from confluent_kafka.admin import AdminClient, TopicDescription
 
 import bayesfleet
 from bayesfleet.client.learning import learn, score
@@ -11,7 +14,6 @@ from bayesfleet.fleet.ledger import Mark
 from bayesfleet.model import Variable
 from bayesfleet.rows import to_arrow
 from bayesfleet_services.testing import Fleet
-from bayesfleet_services.worker.kafka.topic import Topic
 from tests.kafka.support import (
     PARTITIONS,
     REAL_BROKERS,
@@ -157,16 +159,22 @@ async def test_a_log_shorter_than_the_checkpoint_is_held_for_an_operator(topic):
 
 
 async def test_a_topic_that_is_made_again_has_new_sites(topic, monkeypatch):
-    ids = ["first"]
+    ids = [Uuid(1, 1)]
+
+    def describe_topics(*_, **__):
+        answer = Future()
+        answer.set_result(TopicDescription(topic.name, ids[-1], False, []))
+        return {topic.name: answer}
+
     if not REAL_BROKERS:  # The mock can neither delete a topic nor tell its ID.
         monkeypatch.setattr("bayesfleet_services.worker.kafka.topic._MOCK_CLUSTER", "none")
-        monkeypatch.setattr(Topic, "_id", lambda _: ids[-1])
+        monkeypatch.setattr(AdminClient, "describe_topics", describe_topics)
     rows = draw(400, 1)
     async with Fleet(STUDENT.model, sites=[]) as fleet:
         worker = await start_worker(fleet, topic)
         await until_counted(0, worker)
         old_sites = set(worker.partitions)
-        ids.append("second")
+        ids.append(Uuid(1, 2))
         topic.delete()
         topic.create()
         topic.produce(as_csv(rows))

@@ -1,6 +1,7 @@
 """A worker's Kafka source, from start-up to hand-over."""
 
 import asyncio
+import gc
 from typing import TYPE_CHECKING
 
 from confluent_kafka import KafkaException
@@ -53,6 +54,8 @@ class Feed:
         terms = await ask_for_terms(self._service.route, options.topic)
         await asyncio.to_thread(MessageEncoder, terms.model, "--columns", options.columns)
         await self._service.on_disk(terms.warm_up)  # Before any partition has to wait for it.
+        # Each record is an object, and full collections over the libraries' took half of the time.
+        gc.freeze()
         async with threaded(Topic(self._clients)) as topic:
             while True:
                 try:
