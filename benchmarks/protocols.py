@@ -63,7 +63,7 @@ def in_order(name: str, rows: int, sites: int) -> tuple[str, Workload]:
 def compare(title: str, workload: Workload, protocols: Mapping[str, Settings]) -> list[Outcome]:
     outcomes = simulate(workload, protocols)
     print(f"{title}\n")
-    header = ("Protocol and ε", "kB", "Messages", "Worst error", "Mean, over the run", "at the end")
+    header = ("Protocol and ε", "kB", "Messages", "Worst error", "Mean, second half", "at the end")
     print_table(header, map(_describe, outcomes))
     return outcomes
 

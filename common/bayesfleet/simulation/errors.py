@@ -37,8 +37,8 @@ class Assignments:
 class ErrorMeter:
     """Compares the hub with an exact fit of the covered rows.
 
-    `worst` is the largest `worst_error` so far. `running` averages the mean error over the batches,
-    from checks that grow sparser as the run goes on.
+    `worst` is the largest `worst_error` so far. `running` averages the mean error over the late
+    batches, from checks that grow sparser.
     """
 
     def __init__(self, links: Links, reference: FittedModel, assignments: Assignments) -> None:
@@ -59,12 +59,12 @@ class ErrorMeter:
         estimated, exact = self._totals
         return self._model.probabilities(estimated), self._model.probabilities(exact)
 
-    def measure(self) -> None:
+    def measure(self, *, is_late: bool) -> None:
         self._refresh()
         model, layout = self._model, self._model.layout
         error = _worst_error(*self._totals, model.pseudocounts, layout.offsets, layout.widths)
         self.worst = max(self.worst, error)
-        self._batches += 1
+        self._batches += is_late
         if (gap := self._batches - self._checked) * _CHECKS_PER_E_FOLD > self._batches:
             self._area += gap * float(self._assignments.errors(*self.tables()).mean())
             self._checked = self._batches

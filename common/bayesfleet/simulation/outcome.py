@@ -12,9 +12,10 @@ class Outcome:
     """An error is |ln ratio| of a joint probability, and may be infinite.
 
     Against the exact model, `worst_error` bounds every assignment after every batch, `mean_error`
-    is over sampled assignments at the end, and `running_error` is that mean averaged over the run.
-    Against the network that made the rows, `truth_error` is the hub's median at the end, and
-    `exact_truth_error` the exact model's. `probabilities` are the hub's last tables.
+    is over sampled assignments at the end, and `running_error` is that mean averaged over the
+    second half of the run, when no protocol is still starting. Against the network that made the
+    rows, `truth_error` is the hub's median at the end, and `exact_truth_error` the exact model's.
+    `probabilities` are the hub's last tables.
     """
 
     protocol: str

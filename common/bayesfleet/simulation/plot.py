@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("png", "svg", "pdf")
 _MARKERS = "osD^vP<>Xph*"
-_COLUMNS = 2
+_COLOURS, _COLUMNS = 10, 2
 _NEGLIGIBLE = 1e-6
 
 
@@ -62,7 +62,7 @@ def _draw(axes: "Axes", outcomes: Sequence[Outcome], names: Sequence[str]) -> No
             [point.bytes for point in points],
             [point.running_error for point in points],
             marker=_MARKERS[number % len(_MARKERS)],
-            color=f"C{number}",
+            color=f"C{number}" if number < _COLOURS else "black",
             markerfacecolor="none",
             markeredgewidth=1.5,
             linewidth=1,
@@ -72,5 +72,5 @@ def _draw(axes: "Axes", outcomes: Sequence[Outcome], names: Sequence[str]) -> No
     axes.set_yscale("symlog", linthresh=_NEGLIGIBLE, linscale=0.6)
     axes.set_ylim(-_NEGLIGIBLE / 2, max(2 * axes.get_ylim()[1], 10 * _NEGLIGIBLE))
     axes.set_xlabel("bytes, both ways")
-    axes.set_ylabel("mean |ln ratio| to the exact model, over the run")
+    axes.set_ylabel("mean |ln ratio| to the exact model, second half")
     axes.grid(alpha=0.25)

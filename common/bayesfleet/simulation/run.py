@@ -54,7 +54,7 @@ def simulate(
     ]
     counter = Counter(model)
     tallies = [Tally.empty(model.layout.size)] * workload.sites
-    counting = 0.0
+    counting, rows = 0.0, 0
     # Loading or compiling kernels is no part of the throughput.
     for _, batch in islice(workload.arrivals(), 1):
         for settings in protocols.values():
@@ -63,11 +63,12 @@ def simulate(
         start = clock()
         tallies[site] += counter.tally(batch)
         counting += clock() - start
+        rows += len(batch)
         for trial in trials:
             start = clock()
             trial.take(site, batch, tallies[site])
             trial.seconds += clock() - start
-            trial.meter.measure()
+            trial.meter.measure(is_late=2 * rows > workload.rows)
         on_rows(len(batch))
     return [trial.finish(counting) for trial in trials]
 
@@ -115,7 +116,7 @@ class _Trial:
 
     def finish(self, counting_seconds: float) -> Outcome:
         self._links.drain()
-        self.meter.measure()
+        self.meter.measure(is_late=False)
         tables, exact = self.meter.tables()
         errors = self._assignments.errors
 
