@@ -113,8 +113,8 @@ services:
     <<: *confined
     image: grafana/grafana:12.3.1
     ports: ["127.0.0.1:3000:3000"]
+    tmpfs: ["/tmp:mode=1777", "/var/lib/grafana:mode=1777"]  # Everything is provisioned.
     volumes:
-      - grafana:/var/lib/grafana
       - ../k8s/components/monitoring/dashboards:/etc/dashboards:ro
       - ../k8s/components/monitoring/grafana/grafana.ini:/etc/grafana/grafana.ini:ro
       - ../k8s/components/monitoring/grafana/datasources.yaml:/etc/grafana/provisioning/datasources/bayesfleet.yaml:ro
@@ -132,4 +132,3 @@ volumes:
   worker-0:
   worker-1:
   prometheus:
-  grafana:

@@ -26,9 +26,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} takes over a second to commit."
+      - alert: BayesfleetCertificateExpiring
+        expr: bayesfleet_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} has under 30 days left."
 
   - name: bayesfleet-sites
     rules:
+      # Workers that leave in good order are neither down nor stale.
+      - alert: BayesfleetNoLiveSites
+        expr: bayesfleet_sites{standing="live"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No site is connected, so the model stands still.
       - alert: BayesfleetSiteStale
         expr: bayesfleet_site_stale_seconds > 300
         for: 1m
@@ -83,7 +95,7 @@ groups:
       - alert: BayesfleetKafkaFallingBehind
         expr: >-
           sum by (job) (bayesfleet_kafka_lag_records)
-          > 60 * sum by (job) (rate(bayesfleet_kafka_records_total[5m]))
+          > 100 + 60 * sum by (job) (rate(bayesfleet_kafka_records_total[5m]))
         for: 10m
         labels: {severity: warning}
         annotations:
