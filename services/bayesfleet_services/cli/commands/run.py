@@ -1,7 +1,7 @@
 """`bayesfleet run`"""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import chain, count
 from pathlib import Path
@@ -17,6 +17,8 @@ from bayesfleet_services.cli.options import PATH, run_options, skip_bad_option
 from bayesfleet_services.cli.output import say
 
 if TYPE_CHECKING:
+    from bayesfleet.client import AsyncClient
+    from bayesfleet.rows import Batch
     from bayesfleet_services.local import LocalFleet
 
 _SAMPLED_SITES = 2
@@ -67,19 +69,22 @@ def command(
 
     with SetAside(skip_bad) if skip_bad else nullcontext() as aside:
 
+        def rows_of(source: object) -> "Iterator[Batch]":
+            return read_batches(source, model, now=time.time(), batch_rows=batch, on_bad=aside)
+
+        async def send(worker: "AsyncClient", source: object) -> None:
+            if shown["serve"]:  # The worker must know the file, in case it is sent again.
+                await worker.send(source, batch_rows=batch, on_bad=aside)
+            else:  # A bad row ends the whole fleet, so counting need not wait for the file's end.
+                await worker.stream(rows_of(source), batch_rows=batch)
+
         async def feed(fleet: "LocalFleet") -> None:
             if network:
                 await fleet.deal(sampling.sample(network, sample or 0, seed), batch)
             elif sites:
-                parts = (
-                    read_batches(file, model, now=time.time(), on_bad=aside) for file in sources
-                )
-                await fleet.deal(chain.from_iterable(parts), batch)
+                await fleet.deal(chain.from_iterable(map(rows_of, sources)), batch)
             else:
-                pairs = zip(fleet.clients.values(), sources, strict=True)
-                await together(
-                    *(to.send(file, batch_rows=batch, on_bad=aside) for to, file in pairs)
-                )
+                await together(*map(send, fleet.clients.values(), sources))
 
         Run(model, settings, names, feed, **shown).go()
     if aside and aside.count:
