@@ -14,8 +14,11 @@ _PATIENCE_MS = 90_000
 async def browser():
     chromium = program("chromium")
     expect.set_options(timeout=_PATIENCE_MS)
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=chromium)
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=chromium) as launched,
+    ):
+        yield launched
 
 
 @pytest_asyncio.fixture(loop_scope="session")

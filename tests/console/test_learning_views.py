@@ -130,7 +130,8 @@ async def test_a_learned_graph_is_compared_and_adopted(visit):
         await button(dialog, "Adopt").click()
         await expect(page.get_by_text("The fleet is using this graph")).to_be_visible()
         adopted = (await fleet.client.model()).parents
-        assert (set(adopted["complaint"]), adopted["packaging"]) == ({"delivery", "damaged"}, ())
+        links = {frozenset((parent, child)) for child in adopted for parent in adopted[child]}
+        assert links == set(map(frozenset, pooled.arcs))
 
         await go_to(page, "Network")
         await button(page, "complaint").click()

@@ -8,7 +8,10 @@ export const tenths = formatter({ minimumFractionDigits: 1, maximumFractionDigit
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const clock = (seconds) => new Date(1000 * seconds).toLocaleTimeString("en-GB");
 export const counted = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+
+/** Only a plain first word gets a capital: a file's name keeps its case. */
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 export const familyName = ([child, parents]) =>
   parents.length ? `${child} | ${parents.join(", ")}` : child;

@@ -29,9 +29,12 @@ export function Sites({ fleet }) {
             <th scope="row">${site.name}</th>
             <td>
               <span class="tag dotted ${TONES[site.standing]}">${site.standing}</span>
-              ${site.since && html`
+              ${
+                site.since &&
+                html`
                 <small> for ${duration(Math.max(fleet.time - site.since, 0))}</small>
-              `}
+              `
+              }
               ${site.reason && html`<small class="reason">${sentence(site.reason)}</small>`}
             </td>
             <td class="number">${whole(site.rows)}</td>

@@ -1,7 +1,7 @@
 // Where boxes and arcs go. An arc is [from, to].
 
-import { Graph, layout } from "../vendor/dagre.min.js";
 import { lattice } from "./lattice.js";
+import { layers } from "./layers.js";
 
 // Layers show direction best, so they are used while they fit a screen at a size that can be read.
 const MOST_IN_LAYERS = 50;
@@ -32,18 +32,6 @@ export function arrange(sizes, arcs, { gap = 24, shape = 1.4 } = {}) {
     height,
     boxes: new Map(names.map((name, at) => [name, boxes[at]])),
     routes: new Map(drawn.map((arc, at) => [arcKey(...arc), routes[at]])),
-  };
-}
-
-function layers(sizes, arcs, gap, rankdir) {
-  const graph = new Graph().setGraph({ rankdir, nodesep: gap, ranksep: 2 * gap, edgesep: 10 });
-  sizes.forEach((size, at) => graph.setNode(`n${at}`, { ...size }));
-  for (const [from, to] of arcs) graph.setEdge(`n${from}`, `n${to}`, {});
-  layout(graph);
-  return {
-    ...graph.graph(),
-    boxes: sizes.map((_, at) => graph.node(`n${at}`)),
-    routes: arcs.map(([from, to]) => graph.edge(`n${from}`, `n${to}`).points),
   };
 }
 

@@ -15,9 +15,12 @@ export function Evidence({ given, beliefs, onChange }) {
     <section aria-label="Evidence">
       <header>
         <h2>Evidence</h2>
-        ${given.length > 0 && html`
+        ${
+          given.length > 0 &&
+          html`
           <button class="link" onClick=${() => onChange([])}>Clear all</button>
-        `}
+        `
+        }
       </header>
       ${!given.length && html`<p class="quiet">Press any state to take it as given.</p>`}
       <div class="chips">

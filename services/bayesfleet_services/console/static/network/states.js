@@ -20,9 +20,12 @@ export function States({ variable, observed, beliefs, onToggle, most, detailed, 
         <span class="name">${state}</span>
         <span class="belief">
           <i class="share" style=${{ width: along(share ?? 0) }}></i>
-          ${low < high && html`
+          ${
+            low < high &&
+            html`
             <i class="bounds" style=${{ left: along(low), right: along(1 - high) }}></i>
-          `}
+          `
+          }
           ${prior && html`<i class="prior" style=${{ left: along(prior.shares[at]) }}></i>`}
         </span>
         <span class="number">

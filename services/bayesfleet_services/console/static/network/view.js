@@ -58,8 +58,11 @@ export function NetworkView({ fleet, model, active }) {
         )}
       <//>
       <p class="caption">
-        ${drawn.length < names.length
-          ? `${extent}; showing the ${drawn.length} nearest to ${centre}` : extent}
+        ${
+          drawn.length < names.length
+            ? `${extent}; showing the ${drawn.length} nearest to ${centre}`
+            : extent
+        }
       </p>
     </div>
     <aside class="inspector">

@@ -59,6 +59,7 @@ function options(lines, showX, showY) {
   return {
     width: 300,
     height: HEIGHT,
+    legend: { markers: { width: 0, fill: (_, at) => `var(--${lines[at - 1].tone})` } },
     cursor: { y: false, drag: { x: false } },
     scales: { x: { time: false }, y: { range: (_, __, most) => [0, 1.08 * most || 1] } },
     axes: [

@@ -118,8 +118,9 @@ export function Configure({ fleet, model, job, follow }) {
         <div class="actions">
           <button class="primary"
             disabled=${Boolean(hindrance) || action.isBusy || !families.length}>
-            ${action.isBusy
-              ? "Working…" : `Score ${counted(families.length, "family", "families")}`}
+            ${
+              action.isBusy ? "Working…" : `Score ${counted(families.length, "family", "families")}`
+            }
           </button>
           ${job?.running && html`<button type="button" onClick=${() => follow(null)}>Stop</button>`}
         </div>

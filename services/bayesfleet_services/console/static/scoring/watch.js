@@ -74,7 +74,9 @@ function Nodes({ job, nodes, chosen, onChoose }) {
   const busiest = Math.max(...job.frames.at(-1).nodes.map((node) => node.received));
   const gauge = (value, most) => html`
     <td>
-      <span class="gauge"><span class="number">${whole(value)}</span><${Meter} share=${value / most} /></span>
+      <span class="gauge">
+        <span class="number">${whole(value)}</span><${Meter} share=${value / most} />
+      </span>
     </td>
   `;
   const watched = job.live ? [] : ["#Watched error", "#Watched score"];
