@@ -38,5 +38,6 @@ def _copy_to(cache: Path) -> None:
 
 
 _name_a_common_processor()
-if _SHIPPED.is_dir() and not (_cache := Path(os.environ["NUMBA_CACHE_DIR"])).exists():
-    _copy_to(_cache)
+_cache = os.environ.get("NUMBA_CACHE_DIR")
+if _cache and _SHIPPED.is_dir() and not Path(_cache).exists():
+    _copy_to(Path(_cache))

@@ -109,16 +109,19 @@ def skip_without_pip(folder):
         pytest.skip(f"the base Python cannot fetch packages: {done.stderr.decode()[-200:]}")
 
 
-def assert_complete(image):
-    """The wheel has every file of both packages, and the image a build of every kernel."""
-    home = image.mounts["/opt/bayesfleet"]
-    (installed,) = home.glob("lib/*/site-packages")
-    sources = [
+def package_files():
+    return [
         path.relative_to(package.parent)
         for package in PACKAGES
         for path in package.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     ]
+
+
+def assert_complete(image, sources):
+    """The wheel has every file of both packages, and the image a build of every kernel."""
+    home = image.mounts["/opt/bayesfleet"]
+    (installed,) = home.glob("lib/*/site-packages")
     assert {".pyi", ".bif", ".js", ".html"} <= {path.suffix for path in sources}
     assert [path for path in sources if not (installed / path).exists()] == []
     kernels = {
@@ -137,9 +140,9 @@ def assert_complete(image):
 @pytest.mark.timeout(900)
 def test_a_read_only_image_runs_the_compose_fleet_without_compiling(tmp_path):
     skip_without_pip(tmp_path)
-    image = build(tmp_path)
+    sources, image = package_files(), build(tmp_path)
     assert image.settings["USER"] == "65532:65532"
-    assert_complete(image)
+    assert_complete(image, sources)
     with ExitStack() as exits:
         project = Project(image, tmp_path / "compose", exits)
         touch = [*project.confined, "touch", image.mounts["/opt/bayesfleet"] / "kernels" / "new"]
