@@ -33,7 +33,7 @@ def kill_at_random(folder, kills, seed):
                 top_up(name)
             if (status := sender.process.poll()) is not None:
                 # It may find its worker down, or overtake the batches of the sender before it.
-                assert status in (0, 1), sender.log.read_text()
+                assert status in (0, 1) and "Traceback" not in sender.log.read_text()
                 if status == 0:
                     top_up(name)
                 sender.start()

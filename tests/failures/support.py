@@ -46,7 +46,7 @@ class Sender:
     """`bayesfleet send`, as a process that can be killed and started again."""
 
     def __init__(self, path, worker, *options):
-        self.path, self.log = path, path.with_suffix(".log")
+        self.path, self.log = path, path.with_suffix(".sender.log")
         self._command = [*BAYESFLEET, "send", path, "--to", worker.address, *map(str, options)]
         self.process = None
 

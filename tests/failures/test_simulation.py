@@ -7,6 +7,7 @@ import pytest
 
 from bayesfleet.fleet.coordinator import Coordinator
 from bayesfleet.fleet.ledger import Ledger
+from bayesfleet.fleet.partition import Partition
 from bayesfleet.fleet.uplink import Uplink
 from bayesfleet.protocols.registry import PROTOCOLS
 from bayesfleet.protocols.settings import Settings
@@ -61,13 +62,9 @@ def call_rows_covered_once_they_are_sent(patch):
     patch(Uplink, "report", hastily)
 
 
-def let_zombies_write(patch):
-    admit = Coordinator._admit
-    patch(
-        Coordinator,
-        "_admit",
-        lambda self, hello, now: self.roster.get(hello.site) or admit(self, hello, now),
-    )
+def count_a_read_that_a_claim_overtook(patch):
+    count = Partition.count
+    patch(Partition, "count", lambda self, start, *rest: count(self, self.position or start, *rest))
 
 
 @pytest.mark.parametrize(
@@ -77,7 +74,7 @@ def let_zombies_write(patch):
         (let_any_disk_in, "an older disk got in"),
         (acknowledge_without_storing_the_bounds, "outside bounds"),
         (call_rows_covered_once_they_are_sent, "outside bounds"),
-        (let_zombies_write, "a checkpoint went backwards"),
+        (count_a_read_that_a_claim_overtook, "rows were counted, not"),
     ],
 )
 def test_a_planted_bug_is_caught_and_its_seed_named(plant, complaint, monkeypatch):

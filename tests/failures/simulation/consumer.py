@@ -3,6 +3,7 @@
 from bayesfleet.counting import Counter
 from bayesfleet.errors import ConflictError
 from bayesfleet.fleet.partition import Partition
+from tests.failures.simulation import checks
 from tests.failures.simulation.site import Site
 from tests.failures.simulation.truth import set_of
 
@@ -35,6 +36,10 @@ class Consumer(Site):
     def accept(self, welcome, terms):
         self.partition.accept(welcome, terms, self.world.now)
         self.advance(self.partition.progress)
+
+    def advance(self, progress):
+        checks.exact(self.world, progress.tally, [self.rows_at(progress.mark)], self.terms.model)
+        super().advance(progress)
 
     def notice(self):
         if isinstance(self.stream.refusal, ConflictError):

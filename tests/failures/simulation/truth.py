@@ -3,6 +3,7 @@
 A set of rows is an integer with a bit for each, so `a & ~b` is the rows of `a` that `b` lacks.
 """
 
+import math
 from functools import cache
 from itertools import product
 
@@ -84,7 +85,7 @@ class Truth:
             times = self._times[numbers]
             weights *= np.exp2((times - times.max()) / HALF_LIFE)
         joint = np.ravel_multi_index(self._codes.take(numbers, axis=1) - MISSING, _JOINT)
-        return np.bincount(joint, weights, np.prod(_JOINT)) @ _cells_of(model.layout)
+        return np.bincount(joint, weights, math.prod(_JOINT)) @ _cells_of(model.layout)
 
 
 def _numbers(rows):
@@ -95,7 +96,7 @@ def _numbers(rows):
 @cache
 def _cells_of(layout):
     """For each possible row, a 1 in the cell that it adds to in each family that it covers."""
-    matrix = np.zeros((np.prod(_JOINT), layout.size))
+    matrix = np.zeros((math.prod(_JOINT), layout.size))
     for number, row in enumerate(product(_VALUES, repeat=3)):
         for family, members in enumerate(layout.families):
             states, shape = [row[member] for member in members], layout.shape(family)
