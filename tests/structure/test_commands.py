@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 
@@ -40,11 +41,12 @@ def test_score_prints_and_writes_the_same_scores(sites, tmp_path):
     assert [root[:3], family[:3], float(family[3])] == [[A, "", ""], [C, A, B], expected[1]]
 
 
-def test_disc_states_its_error(sites, capsys):
-    options = ("--families", "families.csv", "--method", "disc", "-r", "102")
+def test_disc_states_its_error(sites, capsys, tmp_path):
+    options = ("--families", "families.csv", "--method", "disc", "-r", "102", "--out", "s.json")
     status, _, said = run(capsys, "score", *sites, *options)
     assert status == 0
     assert "10.0%" in said
+    assert json.loads((tmp_path / "s.json").read_text())["cell_error"] == 0.1
 
 
 def test_a_learned_model_is_fitted_and_knows_its_files(sites, capsys):

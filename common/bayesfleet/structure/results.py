@@ -1,5 +1,6 @@
 """What `score` and `learn` return, from files and from a fleet alike."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,14 @@ class Scores:
         }
 
     def save(self, path: AnyPath) -> None:
-        """CSV with a line per family: `child`, `parent_1` and so on, then `score`."""
+        """CSV with a line per family: `child`, `parent_1` and so on, then `score`.
+
+        A `.json` file gets `to_json` instead.
+        """
+        if Path(path).suffix.lower() == ".json":
+            with replacing(path) as scratch:
+                scratch.write_text(json.dumps(self.to_json()), encoding="utf-8")
+            return
         columns = {"child": pa.array([child for child, _ in self.families])}
         for at in range(max(len(parents) for _, parents in self.families)):
             names = [parents[at] if at < len(parents) else None for _, parents in self.families]
