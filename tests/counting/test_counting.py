@@ -28,7 +28,7 @@ def random_case(rows, widest=9):
     return Layout(cardinalities, families), codes.astype(np.int8 if widest < 128 else np.int16)
 
 
-@pytest.mark.parametrize("rows", [0, 1, 63, 64, 65, 511, 512, 1000, 8192, 8193, 20_001])
+@pytest.mark.parametrize("rows", [0, 1, 63, 64, 65, 511, 512, 1000, 32_768, 32_769, 70_001])
 @pytest.mark.parametrize("widest", [9, 200])
 def test_counts_equal_plain_ones(rows, widest):
     layout, codes = random_case(rows, widest)

@@ -12,8 +12,8 @@ from bayesfleet.counting.histogram import count_by_histogram
 from bayesfleet.counting.sliced import count_by_bitmaps
 from bayesfleet.model import Layout
 
-# Bitmaps cost time per cell and histograms per row. These are where they were measured to cross.
-_SLICED_CELLS = 384
+# Bitmaps cost time per cell and histograms per row. They cross about here on real rows.
+_SLICED_CELLS = 768
 _SLICED_ROWS_PER_CELL = 12
 _CELL_ROWS_PER_THREAD = 1 << 29
 _UNWEIGHTED = np.empty(0)

@@ -6,7 +6,9 @@ from bayesfleet.arrays import Codes, Floats, Ints
 from bayesfleet.compiled import kernel
 from bayesfleet.counting.bitmaps import LANE_WORDS, intersect, matches, overlap
 
-_BLOCK_WORDS = 128
+# Longer bitmaps spread each cell's fixed cost, for as long as all of them stay in the cache.
+_FEWEST_LANES, _MOST_LANES = 16, 64
+_CACHED_LANES = 8192
 _LANE_ROWS = 64 * LANE_WORDS
 
 
@@ -26,7 +28,11 @@ def count_by_bitmaps(
 
     `bits` holds a bitmap of all ones, one scratch bitmap per parent, then those of the states.
     """
-    span = min(_BLOCK_WORDS, (rows + _LANE_ROWS - 1) // _LANE_ROWS * LANE_WORDS)
+    all_states = 0
+    for states in cardinalities:
+        all_states += states
+    lanes = max(_FEWEST_LANES, min(_MOST_LANES, _CACHED_LANES // all_states))
+    span = LANE_WORDS * min(lanes, (rows + _LANE_ROWS - 1) // _LANE_ROWS)
     depth = 0
     for family in families:
         depth = max(depth, starts[family + 1] - starts[family])
