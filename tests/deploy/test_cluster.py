@@ -72,6 +72,18 @@ def test_every_pod_is_admitted_as_restricted_and_workers_scale(kubelet, target):
         kubelet.kubectl("run", "unconfined", "--image", "bayesfleet", "--dry-run=server")
 
 
+def test_a_coordinator_that_never_became_ready_does_not_block_a_mended_model(kubelet):
+    def mounted():
+        pod = kubelet.get("pods").get("coordinator-0", {"spec": {"volumes": []}})
+        return [each["configMap"]["name"] for each in pod["spec"]["volumes"] if "configMap" in each]
+
+    broken = {"name": "model", "behavior": "replace", "literals": ["model.yaml=nonsense"]}
+    deploy(kubelet, "base", configMapGenerator=[broken])
+    before = eventually(mounted)
+    deploy(kubelet, "base")
+    eventually(lambda: mounted() not in ([], before))
+
+
 class Sender:
     """Streams to one site until told to stop, and waits for as long as the site is away."""
 

@@ -1,7 +1,8 @@
 """What can be told from the rendered manifests alone."""
 
 import base64
-import os
+import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -14,15 +15,13 @@ from bayesfleet import examples, load_model
 from tests.deploy.support import (
     DOCKER,
     K8S,
-    MONITORING,
     TARGETS,
     objects,
     render,
-    render_over,
     render_secrets,
     run,
 )
-from tests.support import program
+from tests.support import ROOT, program
 
 
 def pods(manifests):
@@ -30,15 +29,22 @@ def pods(manifests):
     return {name: workload["spec"]["template"] for name, workload in workloads.items()}
 
 
+def documented_overlays(folder):
+    """The operator's own overlays, as the manual has them."""
+    shutil.copytree(K8S, folder / "k8s")
+    (own := folder / "fleet").mkdir()
+    (own / "model.yaml").write_text("variables: {coin: {states: [heads, tails]}}")
+    manual = (ROOT / "docs" / "kubernetes.md").read_text()
+    for text in re.findall(r"^```yaml\n(.*?)^```", manual, re.MULTILINE | re.DOTALL):
+        (own / "kustomization.yaml").write_text(text)
+        yield run(program("kubectl"), "kustomize", own)
+
+
 def test_every_overlay_fits_the_schemas(tmp_path, keys):
     pytest.importorskip("kubernetes_validate")
-    own = render_over(
-        "overlays/kafka",
-        tmp_path / "own",
-        namespace="bayesfleet",
-        components=[os.path.relpath(MONITORING, tmp_path / "own")],
-    )
-    everything = "---\n".join([*map(render, TARGETS), own, render_secrets(keys)])
+    own = list(documented_overlays(tmp_path))
+    assert own and all("heads" in text and "grafana" in text for text in own)
+    everything = "---\n".join([*map(render, TARGETS), *own, render_secrets(keys)])
     distinct = {yaml.safe_dump(found) for found in yaml.safe_load_all(everything) if found}
     (tmp_path / "all.yaml").write_text("---\n".join(distinct))
     validator = Path(sys.executable).with_name("kubernetes-validate")
