@@ -231,6 +231,9 @@ class Coordinator:
             raise PeerError(f"snapshot {snapshot.sequence} came where {link.sequence + 1} was due")
         if mark.run != link.hello.run or mark.position > limits.SITE_ROWS:
             raise PeerError("a snapshot's mark is out of range")
+        if link.hello.partition and record.mark.run and mark.position < record.snapshot_position:
+            # Its epoch is one that a crash or a restore made the coordinator forget.
+            raise ConflictError(f"another worker has checkpointed {name!r} further")
         record.set_exact(tally, mark)
         if snapshot.farewell:
             record.standing = Standing.LEFT
