@@ -103,14 +103,14 @@ class Fleet:
         """With `model` and `settings` as they now are."""
         identity = Identity(Role.COORDINATOR, "")
         self.coordinator = CoordinatorService(self.model, self.settings, self._setup(identity))
-        await self._start(self.coordinator, identity)
+        await self.start(self.coordinator, identity)
 
     async def start_worker(self, site: str, *, wait: bool = True, **options: Any) -> WorkerService:
         """Keywords are `WorkerOptions`. With `wait`, return once the site is live."""
         identity, options = Identity(Role.SITE, site), {**self._worker_options, **options}
         chosen = WorkerOptions(**{"coordinator": self.coordinator.address, "site": site, **options})
         worker = self.workers[site] = WorkerService(chosen, self._setup(identity))
-        await self._start(worker, identity)
+        await self.start(worker, identity)
         if wait:
             await self.until_live(site)
         return worker
@@ -143,7 +143,8 @@ class Fleet:
             self._keepalive,
         )
 
-    async def _start(self, service: BaseService, identity: Identity) -> None:
+    async def start(self, service: BaseService, identity: Identity) -> None:
+        """Run any service until the fleet ends."""
         self._running.append(await service.__aenter__())
         self._addresses[identity] = service.address
 

@@ -93,7 +93,7 @@ async def start_worker(fleet, topic, name="w", *, site=None, keep_rows=False, **
     options = WorkerOptions(fleet.coordinator.address, site, keep_rows=keep_rows, kafka=kafka)
     setup = Setup(fleet.folder / name, access=fleet.access(Role.TOPIC, topic.name))
     worker = WorkerService(options, setup)
-    await fleet._start(worker, Identity(Role.TOPIC, name))
+    await fleet.start(worker, Identity(Role.TOPIC, name))
     return worker
 
 

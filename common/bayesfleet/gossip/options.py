@@ -9,6 +9,8 @@ from bayesfleet.errors import InputError
 METHODS = ("exact", "disc")
 TICK_SECONDS = 0.05
 """Among live workers, the mean wait between one node's exchanges."""
+# Rows this many half-lives newer than a run would outgrow the range of `disc`'s draws.
+LONGEST_HALF_LIVES = 32
 
 
 @dataclass(frozen=True)

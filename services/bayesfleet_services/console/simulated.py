@@ -13,6 +13,7 @@ from bayesfleet import limits
 from bayesfleet.arrays import Floats
 from bayesfleet.counting import Counter
 from bayesfleet.errors import ConflictError, InputError
+from bayesfleet.gossip.options import LONGEST_HALF_LIVES
 from bayesfleet.gossip.report import Report
 from bayesfleet.gossip.run import Run
 from bayesfleet.model import FittedModel, Tally
@@ -28,7 +29,6 @@ from bayesfleet_services.console.scoring import ScoringForm, ScoringJob
 
 Result = TypeVar("Result")
 _BATCH_CODES = 4 * limits.MIB
-_LONGEST_HALF_LIVES = 32
 
 
 class SimulationForm(ScoringForm):
@@ -110,7 +110,7 @@ class Simulated(ScoringJob):
                 tallies[hand] += counter.total(complete_rows([share], self.layout))
         counted = sum(tally.rows for tally in tallies)
         check_scorable(counted, seen - counted)
-        if self._half_lives(tallies[0].newest) > _LONGEST_HALF_LIVES:
+        if self._half_lives(tallies[0].newest) > LONGEST_HALF_LIVES:
             raise InputError("these rows are so new that the others are forgotten; start a new run")
         self._rows += counted
         self._incomplete_rows += seen - counted

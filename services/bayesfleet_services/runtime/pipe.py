@@ -43,10 +43,6 @@ class Pipe(Generic[Incoming, Outgoing]):
             self.end(BusyError("the other end has stopped reading"))
 
     @property
-    def backlog(self) -> int:
-        return self._outbox.qsize()
-
-    @property
     def is_ending(self) -> bool:
         return self._ending.done()
 

@@ -11,7 +11,7 @@ import numpy as np
 from bayesfleet.arrays import Floats
 from bayesfleet.client.tasks import together
 from bayesfleet.errors import ConflictError, PeerError
-from bayesfleet.gossip.options import TICK_SECONDS
+from bayesfleet.gossip.options import LONGEST_HALF_LIVES, TICK_SECONDS
 from bayesfleet.gossip.report import NodeReport, Report
 from bayesfleet.gossip.run import Run
 from bayesfleet.model import Model
@@ -29,8 +29,6 @@ _POLL_EVERY_SECONDS = 0.1
 _POLL_SECONDS = 10.0
 _STALLED_SECONDS = 300.0
 STALLED_WITHOUT_A_SITE_SECONDS = 20.0
-# Rows this many half-lives newer than the run would outgrow the range of `disc`'s draws.
-_LONGEST_HALF_LIVES = 32
 
 
 class Scoring:
@@ -62,7 +60,7 @@ class Scoring:
                 gossip=asdict(self.run.options),  # type: ignore[arg-type]
                 epoch=self._epoch,
             )
-        elif forget and abs(self._newest - self._epoch) > _LONGEST_HALF_LIVES * forget.half_life:
+        elif forget and abs(self._newest - self._epoch) > LONGEST_HALF_LIVES * forget.half_life:
             raise ConflictError("the run is too old for these rows")
         replies = await panel.ask_all(lambda _: SiteCall(contribute=call))
         given = [reply.contribution for reply in replies.values()]
