@@ -1,4 +1,4 @@
-# The partitions are the sites now. A volume holds only bad records and kept rows.
+# The partitions are the sites now. A volume holds only the bad records.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -17,7 +17,6 @@ spec:
             - --advertise=$(POD_NAME).worker:7412
             - --http=0.0.0.0:7480
             - --state=/var/lib/bayesfleet/state
-            - --keep-rows
           envFrom:
             - configMapRef: {name: kafka}
             # librdkafka's settings: sasl.password is BAYESFLEET_KAFKA_SASL_PASSWORD.
