@@ -137,3 +137,39 @@ def test_rows_set_aside_stay_text(tmp_path):
             aside(bad)
             lines = (tmp_path / "bad.jsonl").read_text().splitlines()
             assert [json.loads(line)["value"] for line in lines] == ["=1+1"] * times
+
+
+LOG = "field\n" + "north\nsouth\nsouth\n" * 50
+
+
+@pytest.mark.parametrize("text", ["field\nnorth\n", LOG], ids=["short", "long"])
+def test_a_longer_copy_renamed_onto_the_file_adds_only_its_new_rows(saved, text):
+    path = saved(text)
+    follower = Follower(path, FIELDS)
+    poll(follower)
+    path.with_suffix(".tmp").write_text(text + "south\n")
+    path.with_suffix(".tmp").replace(path)
+    assert (poll(follower) + poll(follower), follower.rotated) == ([1], False)
+    follower.close()
+
+
+def test_a_file_caught_half_rewritten_is_not_counted_again(saved):
+    follower = Follower(saved(LOG), FIELDS)
+    assert len(poll(follower)) == 150
+    for length in (0, 30, 800):
+        saved(LOG[:length])
+        assert (poll(follower), follower.rotated) == ([], False)
+    saved(LOG + "north\n")
+    assert poll(follower) == [0]
+    saved("field\nsouth\n")
+    assert (poll(follower), follower.rotated, poll(follower)) == ([], True, [1])
+    follower.close()
+
+
+def test_a_followed_file_that_is_corrected_is_refused(saved):
+    follower = Follower(saved(LOG), FIELDS)
+    poll(follower)
+    saved(LOG[:-6] + "north\nnorth\n")
+    with pytest.raises(InputError, match="--replace"):
+        poll(follower)
+    follower.close()

@@ -9,6 +9,7 @@ from bayesfleet import limits, load_model
 from bayesfleet.errors import ConflictError, InputError, StateError
 from bayesfleet.protocols.settings import Settings
 from bayesfleet_services.coordinator.store import restore
+from bayesfleet_services.runtime.database import Database
 from bayesfleet_services.runtime.service import Setup
 from bayesfleet_services.testing import Fleet
 from bayesfleet_services.worker.service import WorkerOptions, WorkerService
@@ -220,3 +221,31 @@ async def test_a_full_fleet_refuses_another_site(fleet, monkeypatch):
     with pytest.raises(InputError, match="fleet is full"):
         await worker.failure()
     await fleet.crash(worker)
+
+
+async def test_the_real_disk_is_held_after_an_empty_one_was_added(fleet, tmp_path):
+    await fleet.send("a", FIRST)
+    await fleet.stop(fleet.workers["a"])
+    shutil.move(fleet.state("a"), tmp_path / "real")
+    await fleet.start_worker("a", wait=False)
+    await fleet.until(lambda: getattr(fleet.coordinator.core.links.get("a"), "held", ""))
+    await fleet.client.change_site("a", "add")
+    await fleet.stop(fleet.workers["a"])
+    shutil.rmtree(fleet.state("a"))
+    shutil.move(tmp_path / "real", fleet.state("a"))
+    await fleet.start_worker("a", wait=False)
+    await fleet.until(lambda: getattr(fleet.coordinator.core.links.get("a"), "held", ""))
+    assert (await fleet.client.status()).rows == len(FIRST)
+
+
+async def test_a_flush_just_after_a_restart_waits_for_the_workers(fleet):
+    await fleet.send("a", FIRST, batch_rows=100)
+    await fleet.crash(fleet.coordinator)
+    await fleet.start_coordinator()
+    assert (await fleet.coordinator.flush()).stale_sites == ()
+
+
+async def test_the_other_services_state_is_not_taken_for_an_empty_one(fleet):
+    await fleet.stop(fleet.workers["a"])
+    with pytest.raises(InputError, match="a worker's state, not a coordinator's"):
+        Database(fleet.state("a"), "coordinator")

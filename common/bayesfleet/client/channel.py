@@ -80,7 +80,7 @@ def calling(service: str, address: Address) -> Iterator[None]:
         if code in _BROKEN:
             reason = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
             reason = "connection refused" if "Connection refused" in reason else reason
-            if "Socket closed" in reason or "handshake" in reason.lower():
+            if "failed to connect" in details and "refused" not in reason:
                 reason += "; if it is running, check that both ends use --credentials of one fleet"
             raise errors.UnreachableError(f"no {service} answers at {address}: {reason}") from None
         raise _ERROR_OF_STATUS.get(code, errors.BayesfleetError)(details) from None

@@ -58,7 +58,9 @@ class Ledger:
         return self._files
 
     def passed_through(self, mark: Mark) -> bool:
-        """False if the mark is of rows that this disk never had: it is new, or an older backup."""
+        """False if the mark is from another disk, or from after this one was backed up."""
+        if mark.run and mark.run not in self._runs:
+            return not (mark.position or self.progress.tally.rows)  # One empty disk for another.
         return mark.position <= self._runs.get(mark.run, 0)
 
     def admit(self, sender: str, number: int, tally: Tally, step: FileStep | None = None) -> bool:

@@ -66,7 +66,7 @@ class Ladders:
 
     @classmethod
     def plan(cls, model: Model, settings: Settings) -> "Ladders":
-        """With S = Σ spacing², solve ε = √(S·ln(2/δ)/3) + S/8, and share S by size^(2/3)."""
+        """With S = Σ spacing², solve ε = √(S·ln(2/δ)/3) + S/8, and share S by size^(3/4)."""
         error = min(settings.epsilon, _LARGEST_EPSILON)
         tail = math.sqrt(_log(2 / settings.delta) / 3)
         root = 2 * error / (tail + math.sqrt(tail * tail + error / 2))

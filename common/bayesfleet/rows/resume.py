@@ -14,7 +14,7 @@ from bayesfleet.rows.batch import Batch
 Mode: TypeAlias = Literal["as-new", "replace"] | None
 
 # A file can start with a few of another's rows by chance, but not with this many.
-_LONG = 100
+LONG = 100
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,24 @@ def plan(
             beginnings[rows] = running
     repeated = [file for file in counted if beginnings.get(file.rows) == file.digest]
 
+    copies = [file for file in repeated if file.rows and (file.rows == rows or file.rows >= LONG)]
     known = next((file for file in counted if file.path == path and file.rows), None)
     if known in repeated and known is not None:
         return Resume(known.rows, known.digest, rows, False, running)
     if known is not None:
         if mode is None:
+            also = (
+                f" (it repeats {copies[0].path}, so either would count that twice)"
+                if copies
+                else ""
+            )
             raise InputError(
                 f"{path} no longer starts with the {known.rows:,} rows counted from it before; "
                 "pass --replace if it corrects them, or --as-new if all its rows are further rows"
+                + also
             )
         return Resume(0, digest.EMPTY, rows, True, running)
 
-    copies = [file for file in repeated if file.rows and (file.rows == rows or file.rows >= _LONG)]
     if not copies or mode == "as-new":
         return Resume(0, digest.EMPTY, rows, False, running)
     original = max(copies, key=lambda file: file.rows)

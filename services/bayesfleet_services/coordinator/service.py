@@ -15,6 +15,7 @@ from bayesfleet.errors import BusyError, InputError
 from bayesfleet.fleet import operations
 from bayesfleet.fleet.coordinator import Coordinator
 from bayesfleet.fleet.pool import Pool
+from bayesfleet.fleet.record import Standing
 from bayesfleet.fleet.terms import Terms
 from bayesfleet.model import Model
 from bayesfleet.network import Network
@@ -36,6 +37,7 @@ Result = TypeVar("Result")
 FLUSH_SECONDS = 20.0
 _SAVE_SECONDS = 5.0
 _POLL_SECONDS = 5.0
+_RETURN_SECONDS = 5.0
 _QUERY_THREADS = 8
 
 
@@ -54,6 +56,7 @@ class CoordinatorService(BaseService):
         self._saving, self._building = asyncio.Lock(), asyncio.Lock()
         self._built: tuple[int, Network] | None = None
         self._queued_queries = 0
+        self._returned_by = 0.0
 
     async def prepare(self) -> None:
         self._store = Store(self.database)
@@ -82,6 +85,7 @@ class CoordinatorService(BaseService):
         console.mount(app, self)
 
     async def begin(self) -> None:
+        self._returned_by = time.monotonic() + _RETURN_SECONDS if self.core.roster else 0.0
         self.spawn(self._keep_saving())
         self.spawn(self._watch_polls())
         await self.set_ready(True)
@@ -97,10 +101,23 @@ class CoordinatorService(BaseService):
 
     async def flush(self, timeout: float = FLUSH_SECONDS) -> Pool:
         """Exact counts from every site that answers in time. The rest are named as stale."""
+        await self.await_returns()
         ticket, requests = self.core.ask_for_exact()
         self.streams.dispatch(requests)
         await self.changed.until(lambda: not self.core.awaited(ticket), timeout)
         return self.core.pool(ticket)
+
+    async def await_returns(self) -> None:
+        """Just after a start, healthy workers need a moment to find the coordinator again."""
+
+        def all_are_back() -> bool:
+            active = (
+                site for site in self.core.roster.values() if site.standing == Standing.ACTIVE
+            )
+            return all(site.name in self.core.links for site in active)
+
+        if (wait := self._returned_by - time.monotonic()) > 0:
+            await self.changed.until(all_are_back, wait)
 
     async def network(self, *, exact: bool = False) -> Network:
         """The model, no older than this call. Callers that come together share one."""

@@ -14,7 +14,8 @@ from bayesfleet.fleet.terms import Terms
 from bayesfleet.formats.definition import from_json
 from bayesfleet.protocols.estimate import Estimate
 from bayesfleet.protocols.settings import Settings
-from bayesfleet_services.runtime.database import Database, Entry
+from bayesfleet_services.runtime.database import Database
+from bayesfleet_services.runtime.entries import Entry
 
 
 class Store:

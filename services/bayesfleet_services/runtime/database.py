@@ -1,7 +1,6 @@
 """A state folder: one SQLite file of checksummed entries, held by one process."""
 
 import fcntl
-import json
 import os
 import sqlite3
 import zlib
@@ -10,15 +9,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from bayesfleet.errors import InputError, StateError
 from bayesfleet.files import replacing
-from bayesfleet.model import Tally
+from bayesfleet_services.runtime.entries import Entry, pack, unpack
 
 Service: TypeAlias = Literal["worker", "coordinator"]
-Entry: TypeAlias = dict[str, Any]
-"""JSON values, bytes, float arrays and tallies, by name."""
 
 FORMAT = 1
 _APPLICATION_IDS: dict[Service, int] = {"worker": 0x42465752, "coordinator": 0x4246434F}
@@ -69,7 +64,7 @@ class Database:
         if entry is None:
             self._connection.execute("DELETE FROM entries WHERE kind = ? AND key = ?", (kind, key))
         else:
-            value = _pack(entry)
+            value = pack(entry)
             row = (kind, key, _checksum(kind, key, value), value)
             self._connection.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
 
@@ -85,7 +80,7 @@ class Database:
             for kind, key, checksum, value in self._connection.execute(query, values):
                 if not isinstance(value, bytes) or checksum != _checksum(kind, key, value):
                     raise sqlite3.DatabaseError(f"its {kind} entry {key!r} fails its checksum")
-                yield key, _unpack(value)
+                yield key, unpack(value)
 
     def copy_to(self, target: Path) -> None:
         with _reporting(target), closing(sqlite3.connect(target)) as copy:
@@ -118,6 +113,9 @@ def _check(connection: sqlite3.Connection, path: Path, service: Service) -> None
 
 def _create(path: Path, service: Service) -> None:
     """Build it under another name, so that a file without a schema can only be a damaged one."""
+    for other in _APPLICATION_IDS:
+        if path.with_stem(other).exists():
+            raise InputError(f"{path.parent} has a {other}'s state, not a {service}'s")
     if path.with_name(f"{path.name}-journal").exists():
         raise StateError(
             f"{path} is gone, but its journal is there; restore it or empty the folder"
@@ -158,38 +156,3 @@ def _reporting(path: Path) -> Iterator[None]:
 
 def _checksum(kind: str, key: str, value: bytes) -> int:
     return zlib.crc32(value, zlib.crc32(f"{kind}/{key}".encode()))
-
-
-def _pack(entry: Mapping[str, Any]) -> bytes:
-    """A line of JSON, in which each piece of binary data is a length, and then those pieces."""
-    pieces: list[bytes] = []
-
-    def describe(value: object) -> object:
-        if isinstance(value, Tally):
-            return {"$tally": vars(value)}
-        if isinstance(value, np.ndarray):
-            pieces.append(value.astype("<f8", copy=False).tobytes())
-            return {"$floats": len(pieces[-1])}
-        assert isinstance(value, bytes)
-        pieces.append(value)
-        return {"$bytes": len(value)}
-
-    return b"".join((json.dumps(entry, default=describe).encode(), b"\n", *pieces))
-
-
-def _unpack(value: bytes) -> Entry:
-    end = value.index(b"\n")
-    header, position = value[:end], end + 1
-
-    def revive(item: Entry) -> object:
-        nonlocal position
-        match item:
-            case {"$tally": fields}:
-                return Tally(**fields)
-            case {"$floats": size} | {"$bytes": size}:
-                piece, position = value[position : position + size], position + size
-                return piece if "$bytes" in item else np.frombuffer(piece, "<f8").astype(np.float64)
-        return item
-
-    entry: Entry = json.loads(header, object_hook=revive)
-    return entry

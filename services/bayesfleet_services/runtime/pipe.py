@@ -63,8 +63,8 @@ class Pipe(Generic[Incoming, Outgoing]):
                 parts = wire.split(message.SerializeToString())
                 pieces = [type(message)(part=part) for part in parts]
             for piece in pieces:
-                self._on_written(piece.ByteSize())
                 await self._write(piece)
+                self._on_written(piece.ByteSize())
 
     async def receive(self) -> Incoming | None:
         """The next whole message, or None when the stream is over."""

@@ -31,7 +31,7 @@ class Guard:
 
 def _problem(identity: Identity, roles: tuple[Role, ...], site: str | None) -> str | None:
     if identity.role not in roles:
-        return f"this needs the credential of a {' or '.join(roles)}, not of a {identity.role}"
+        return f"this needs the {' or '.join(roles)} credential, not the {identity.role}'s"
     if site is not None and identity.role != Role.OPERATOR and not identity.covers(site):
         return f"the credential of {identity.role} {identity.name!r} is not good for {site!r}"
     return None

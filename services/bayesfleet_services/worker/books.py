@@ -61,7 +61,7 @@ class Books:
         self.terms = terms
         if self.ledger.passed_through(mark):
             return None
-        return "its disk is new, or older than the counts that the coordinator has from this site"
+        return "its disk is not the one that the site's counts came from, or is an older copy"
 
     def count(self, messages: Sequence[tuple[EncodedBatch, float]]) -> list[Outcome]:
         """Count batches, each with its arrival time, in one transaction."""

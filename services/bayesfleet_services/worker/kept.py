@@ -4,25 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from bayesfleet.counting import Counter
 from bayesfleet.fleet.ledger import Ledger
 from bayesfleet.model import Model, Tally
 from bayesfleet.rows.batch import Batch
 from bayesfleet.v1.ingest_pb2 import RESTART_AS_NEW, RESTART_REPLACE, FileStep
-from bayesfleet_services.runtime.database import Database, Entry
+from bayesfleet_services.runtime.database import Database
+from bayesfleet_services.runtime.entries import Entry
 
 
 def pack_batch(batch: Batch) -> Entry:
-    codes = pa.compress(batch.codes.tobytes(), "zstd", asbytes=True)
-    return {**vars(batch), "codes": codes, "width": batch.codes.itemsize}
+    return {**vars(batch), "codes": batch.codes.tobytes(), "width": batch.codes.itemsize}
 
 
 def unpack_batch(entry: Entry, rows: int, model: Model) -> Batch:
     shape = (len(model.variables), rows)
-    data = pa.decompress(entry["codes"], shape[0] * rows * entry["width"], "zstd")
-    codes = np.frombuffer(data, f"<i{entry['width']}").reshape(shape).astype(model.code_type)
+    codes = (
+        np.frombuffer(entry["codes"], f"<i{entry['width']}").reshape(shape).astype(model.code_type)
+    )
     return Batch(codes, entry["weights"], entry["times"])
 
 

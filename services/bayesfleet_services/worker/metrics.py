@@ -1,6 +1,6 @@
 """A worker's metrics."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from bayesfleet_services.runtime.metrics import Metrics
@@ -16,6 +16,10 @@ class WorkerMetrics(Metrics):
         self._batches = self.counter("batches", "Batches counted.")
         self._bad_rows = self.counter("bad_rows", "Rows and records set aside.")
         self.repeated_batches = self.counter("repeated_batches", "Retries of counted batches.")
+        self.queued_batches: Callable[[], int] = lambda: 0
+        self.gauge(
+            "queued_batches", "Batches waiting to be counted.", lambda: self.queued_batches()
+        )
         self.gauge(
             "disconnected_sites",
             "This worker's sites that have no conversation with the coordinator.",

@@ -35,7 +35,7 @@ class LocalSite:
         self._queue = asyncio.Queue(limits.QUEUED_BATCHES)
         self._booking = asyncio.Lock()  # Keeps the link's counts in the order of the commits.
         self._is_started = self._is_closed = False
-        service.metrics.gauge("queued_batches", "Batches waiting to be counted.", self._queue.qsize)
+        service.metrics.queued_batches = self._queue.qsize
 
     def start(self) -> None:
         if not self._is_started:

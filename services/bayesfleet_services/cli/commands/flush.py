@@ -29,7 +29,9 @@ def command(at: str, timeout: float, as_json: bool) -> None:
     if inexact:
         say(f"warning: the last counts of retired {_sites(inexact)} were not exact")
     if unreached:
-        raise UnreachableError(f"could not reach {_sites(unreached)}; the other sites are exact")
+        raise UnreachableError(
+            f"could not reach {_sites(unreached)}; see `bayesfleet status`. The rest are exact"
+        )
     if not as_json:
         say(f"Collected exact counts of {flushed.rows:,} rows.")
 

@@ -96,7 +96,7 @@ def command(
 def _summarise(scores: "Scores") -> None:
     gossip = scores.gossip
     left_out = f"; {scores.incomplete_rows:,} more lack a value" if scores.incomplete_rows else ""
-    say(f"Scored {len(scores.values):,} families on {scores.rows:,} complete rows{left_out}.")
+    say(f"Families scored: {len(scores.values):,}, on {scores.rows:,} complete rows{left_out}.")
     if len(gossip.nodes) > 1:
         say(
             f"{len(gossip.nodes):,} sites converged in {gossip.ticks:.1f} ticks: "

@@ -72,7 +72,7 @@ def command(
         patience = float("inf") if follow else PATIENCE_SECONDS
     counted = 0
 
-    async def sending(stop: "asyncio.Event") -> Sent:
+    async def sending(stop: "asyncio.Event") -> Sent | None:
         def on_counted(rows: int) -> None:
             nonlocal counted
             counted += rows
@@ -93,12 +93,17 @@ def command(
         if not follow:
             say(f"Stopped with at least {counted:,} rows counted.")
             raise click.Abort
-        return Sent(counted, covered=False)
+        return None
 
     setting_aside = SetAside(skip_bad, append=follow) if skip_bad else nullcontext()
     with setting_aside as aside, progress("Sending") as advance:
         sent = run_loop(sending)
-    _report(sent, skip_bad, as_json)
+    if sent is not None:
+        _report(sent, skip_bad, as_json)
+    elif as_json:
+        print_json({"rows": counted})
+    else:
+        say(f"Stopped following. New rows counted: {counted:,}.")
 
 
 def _report(sent: "Sent", skip_bad: Path | None, as_json: bool) -> None:

@@ -40,7 +40,9 @@ def _show(status: "StatusResponse") -> None:
         table.add_row(printable(site.name), f"{site.rows:,}", *traffic, site.standing + since)
     traffic = map(format_bytes, (status.bytes.up, status.bytes.down))
     table.add_row("all", f"{status.rows:,}", *traffic, style="bold")
-    terminal().print(table)
+    console = terminal()
+    console.width = console.width if console.is_terminal else 1000  # One line a site, for grep.
+    console.print(table)
     click.echo(
         f"\nProtocol {status.protocol}, ε = {status.epsilon:g}, "
         f"model version {status.model_version}."
