@@ -1,6 +1,6 @@
 """Bytes against measured error for every protocol, and for the two plain alternatives.
 
-python -m benchmarks.protocols [--quick] [--plot docs/protocols.png]
+python -m benchmarks.protocols [--quick] [--plot docs/images/protocols.png]
 python -m benchmarks.protocols --long    # the default protocol's target, at 50M rows
 """
 
