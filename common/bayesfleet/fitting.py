@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 from bayesfleet.counting import Counter
 from bayesfleet.errors import InputError
-from bayesfleet.files import AnyPath
-from bayesfleet.formats import load_model
+from bayesfleet.formats import ModelSource, load_model
 from bayesfleet.model import CountedFile, FittedModel, Model, Tally
 from bayesfleet.network import Network
 from bayesfleet.rows import Batch, Source, read_batches, resume
@@ -17,7 +16,7 @@ from bayesfleet.rows.sources import file_name
 _NO_PATH = ""
 
 
-def fit(model: AnyPath | Model, *sources: Source, on_bad: OnBad | None = None) -> Network:
+def fit(model: ModelSource, *sources: Source, on_bad: OnBad | None = None) -> Network:
     """Count files or tables (pandas, Polars, Arrow) against a model file or a loaded model.
 
     A bad row raises `InputError`, unless `on_bad` is there to be called with it.

@@ -50,11 +50,11 @@ class Network:
 
     def query(self, target: str | None = None, given: Mapping[str, object] | None = None) -> Answer:
         """The posterior of `target`; without one, the joint probability of what is `given`."""
-        return self._answerer.answer(self._index(target), *read_given(self.model, given or {}))
+        return self._answerer.answer(self._index(target), *read_given(self.model, given))
 
     def posteriors(self, given: Mapping[str, object] | None = None) -> dict[str, Answer]:
         """An answer for every variable that is not observed."""
-        evidence, notes = read_given(self.model, given or {})
+        evidence, notes = read_given(self.model, given)
         self._answerer.answer(None, evidence, notes)  # Refuse the impossible even if all is given.
         return {
             name: self._answerer.answer(variable, evidence, notes)

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -198,3 +199,8 @@ def test_the_manuals_examples_load(tmp_path):
         text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
         example = text.split(f"```{language}\n")[1].split("```")[0]
         assert any(load_model(written(tmp_path, f"m.{language}", example)).parents.values())
+
+
+@pytest.mark.parametrize("line", ["weight: #cases", "class:", "forget: {half_life: 1d, time: }"])
+def test_a_name_left_blank_is_refused(tmp_path, line):
+    assert re.search("line 4: .* is blank", refusal(written(tmp_path, "model.yaml", TWO + line)))

@@ -1,7 +1,9 @@
 import asyncio
 import csv
+import io
 import json
 import math
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
@@ -163,3 +165,19 @@ async def test_a_live_fleet_answers_within_bounds_and_names_a_lost_site(run, fol
     assert report["stale_sites"] == ["north"]
     assert "'north' has been out of touch since" in report["warnings"][0]
     assert pd.read_csv("p.csv")["p_wet"].tolist() == pytest.approx([pooled])
+
+
+def test_signed_labels_come_back_unchanged(predict):
+    lines, _ = predict("test,lawn\n-ve,wet\n+ve,wet\n-run(1),wet\n", "--keep", "test")
+    assert [line["test"] for line in lines] == ["-ve", "+ve", "'-run(1)"]
+
+
+def test_a_pandas_row_is_evidence():
+    row = pd.Series({"lawn": "wet", "rain": pd.NA})
+    assert bayesfleet.load("m.json").query(given=row).probability == pytest.approx(0.4)
+
+
+def test_sampling_to_a_file_needs_no_standard_output(folder):
+    with redirect_stdout(io.StringIO()), pytest.raises(SystemExit, match="0"):
+        main(["sample", "m.json", "--rows", "3", "--out", "rows.csv"])
+    assert len((folder / "rows.csv").read_text().splitlines()) == 4

@@ -36,8 +36,3 @@ def test_after_a_long_silence_only_the_new_row_and_the_prior_remain():
     fitted = FittedModel.from_tally(MODEL, row(0, START) + row(1, START + 1e9))
     assert fitted.probabilities == pytest.approx([1 / 3, 2 / 3])
     assert fitted.tally.rows == 2
-
-
-def test_from_decayed_undoes_the_decay():
-    tally = Tally.from_decayed(np.array([0.25, 1]), 2, 1.25, START, HOURLY)
-    assert FittedModel.from_tally(MODEL, tally).counts == pytest.approx([0.25, 1])

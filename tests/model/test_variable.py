@@ -52,3 +52,9 @@ def test_bins_are_closed_on_the_left_and_take_their_own_names():
 def test_broken_variables(arguments, says):
     with pytest.raises(InputError, match=says):
         Variable(*arguments)
+
+
+def test_a_missing_marker_matches_by_value_and_a_state_still_wins():
+    depth = Variable.binned("depth", [0])
+    assert [depth.encode(text, ["-999"]) for text in ("-999.0", "-998")] == [MISSING, 0]
+    assert Variable("code", ("9", "rest"), has_other=True).encode("9.0", ["9"]) == 0

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bayesfleet
-from bayesfleet import InputError
+from bayesfleet import InputError, examples
 from bayesfleet.fitting import Fitter
 from bayesfleet.model import Forgetting, Model, Variable
 from bayesfleet.rows import Batch, digest
@@ -144,3 +144,12 @@ def test_alarm_counts_equal_the_reference():
             assert table[given].tolist() == [
                 row["counts"][state] for state in model.variables[family].states
             ]
+
+
+def test_a_loaded_network_serves_as_the_model():
+    student = bayesfleet.load(examples.path("student"))
+    again = bayesfleet.fit(student, student.sample(7))
+    assert again.model == student.model
+    assert again.fitted.counts.sum() == 7 * len(student.model.names)
+    with pytest.raises(InputError, match="not dict"):
+        bayesfleet.fit({"field": ["north"]}, "rows.csv")

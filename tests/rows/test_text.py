@@ -271,3 +271,51 @@ def test_damaged_files_give_rows_or_a_clear_error(saved, seed):
             assert "rows.csv" in str(error)
         else:
             assert all(-1 <= code <= 3 for row in found for code in row)
+
+
+TOWNS = Model((Variable("town", ("Łódź", "Zürich", "Москва", "rest"), has_other=True),))
+
+
+@pytest.mark.parametrize(
+    ("town", "encoding"),
+    [("Łódź", "cp1250"), ("Zürich", "mac_roman"), ("Москва", "cp1251"), ("Zürich", "utf-8")],
+)
+def test_a_garbled_state_does_not_hide_in_other(tmp_path, town, encoding):
+    path, bad = tmp_path / "towns.csv", []
+    path.write_bytes("town\nZürich\nKöln\n".encode("cp1252") + town.encode(encoding))
+    assert rows(path, TOWNS, on_bad=bad.append) == [[1], [3]]
+    assert [each.position for each in bad] == [4]
+    assert f"{town!r} in another encoding" in bad[0].reason
+
+
+def test_a_key_with_another_number_is_no_misspelling(tmp_path):
+    path = tmp_path / "rows.jsonl"
+    path.write_text('{"sensor1": "on", "sensor3": "on"}')
+    model = Model(tuple(Variable(name, ("on",)) for name in ("sensor1", "sensor2")))
+    assert rows(path, model) == [[0, -1]]
+
+
+@pytest.mark.parametrize("block", [1, 7, 1_000])
+@pytest.mark.parametrize(
+    ("text", "grades"),
+    [
+        ('rain,grade\n,\n1,2\n\n"",""\n,\n1,1\n,\n,\n', [-1, 1, -1, -1, 0]),
+        ('grade\n1\n\n""\n2\n\n', [0, -1, -1, 1]),
+        ("id,grade\na,1\n,\nb,\nc,2\n", [0, -1, 1]),
+    ],
+)
+def test_a_question_with_nothing_known_keeps_its_place(tmp_path, monkeypatch, text, grades, block):
+    monkeypatch.setattr(TextReader, "block_bytes", block)
+    path = tmp_path / "ask.csv"
+    path.write_text(text)
+    parts = read_evidence(path, CROPS)
+    assert [code for part in parts for code in part.batch.codes[2].tolist()] == grades
+
+
+def test_blank_questions_shift_no_line_number_and_doubled_returns_add_none(tmp_path):
+    path, bad = tmp_path / "ask.csv", []
+    path.write_text("rain,grade\n,\n1,7\n")
+    list(read_evidence(path, CROPS, on_bad=bad.append))
+    assert [(each.position, each.record) for each in bad] == [(3, "1,7")]
+    path.write_bytes(b"grade\r\r\n1\r\r\n2\r\r\n")
+    assert sum(len(part.batch) for part in read_evidence(path, CROPS)) == 2

@@ -11,7 +11,7 @@ from bayesfleet.drafting.survey import Column
 from bayesfleet.errors import InputError
 from bayesfleet.model import Variable
 from bayesfleet.model.matching import fold, listing
-from bayesfleet.rows.numbers import why_not_a_number
+from bayesfleet.rows.numbers import AMBIGUOUS, why_not_a_number
 
 DOUBT = "Check: "
 _MOST_STATES = 200
@@ -21,7 +21,6 @@ _MOST_STRAY_WORDS = 20
 _MOST_BINS = 10
 _SENTINELS = (-9999, -999, -99, 999, 9999, 99999)
 _WHOLE = re.compile(r"\s*[+-]?[0-9]+\s*")
-_AMBIGUOUS = re.compile(r"\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|mrn|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
 
@@ -71,7 +70,7 @@ def decide(
 
 def _refuse_ambiguous(name: str, words: Sequence[str]) -> None:
     """Numbers that could be read two ways must not be written off as missing, or as labels."""
-    if words and all(map(_AMBIGUOUS.fullmatch, words)):
+    if words and all(re.match(AMBIGUOUS, word.strip()) for word in words):
         raise InputError(f"column {name!r}: {why_not_a_number(words[0])}, or --drop the column")
 
 

@@ -1,5 +1,11 @@
 """Models on disk: the YAML model file, network files and the saved model."""
 
-from bayesfleet.formats.dispatch import check_writable, load_model, read_network, write_network
+from bayesfleet.formats.dispatch import (
+    ModelSource,
+    check_writable,
+    load_model,
+    read_network,
+    write_network,
+)
 
-__all__ = ["check_writable", "load_model", "read_network", "write_network"]
+__all__ = ["ModelSource", "check_writable", "load_model", "read_network", "write_network"]

@@ -6,8 +6,10 @@ is imported on first use, so a command pays only for the parser that it needs.
 
 import gzip
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from bayesfleet import limits
 from bayesfleet.errors import InputError
@@ -27,10 +29,24 @@ _FORMATS = {
 }
 
 
-def load_model(source: AnyPath | Model) -> Model:
-    """The definition in a YAML model file, a network file or a saved model, without its numbers."""
+@runtime_checkable
+class _Loaded(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+
+ModelSource: TypeAlias = AnyPath | Model | _Loaded
+"""A YAML model file, a network file or a saved model; or a `Model` or a `Network`."""
+
+
+def load_model(source: ModelSource) -> Model:
+    """The definition alone, without any numbers."""
     if isinstance(source, Model):
         return source
+    if isinstance(source, _Loaded):
+        return source.model
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"a model is a path, a Model or a Network, not {type(source).__name__}")
     if _extension(source) in _FORMATS:
         return read_network(source).model
 

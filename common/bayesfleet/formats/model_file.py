@@ -58,6 +58,12 @@ def parse(data: bytes, open_network: Callable[[str], FittedModel]) -> Model:
 
 
 def _given(fields: dict[str, Node]) -> dict[str, Node]:
+    """A name left blank is a slip: `weight: #cases` would otherwise weigh every row 1."""
+    for key in ("class", "weight", "time"):
+        if key in fields and fields[key].is_null and not fields[key].value:
+            raise fields[key].error(
+                f"`{key}` is blank; give a name, in quotes if it starts with #, or delete the key"
+            )
     return {key: node for key, node in fields.items() if not node.is_null}
 
 

@@ -10,19 +10,24 @@ from bayesfleet.inference.answer import Answer
 from bayesfleet.inference.engine import Engine
 from bayesfleet.inference.tables import Evidence, Tables
 from bayesfleet.model import MISSING, Model
-from bayesfleet.model.matching import listing
+from bayesfleet.model.matching import cell_text, listing
 
 
-def read_given(model: Model, given: Mapping[str, object]) -> tuple[dict[int, int], list[str]]:
+def read_given(
+    model: Model, given: Mapping[str, object] | None
+) -> tuple[dict[int, int], list[str]]:
     """The evidence, and a warning for each value that only says "missing"."""
     evidence: dict[int, int] = {}
     warnings = []
-    for name, value in given.items():
-        variable = model.index(name)
+    for name, value in () if given is None else given.items():
+        variable = model.index(str(name))
         if value is None:
             continue
+        text = cell_text(value)
         try:
-            state = model.variables[variable].encode(str(value), model.missing)
+            state = (
+                MISSING if text is None else model.variables[variable].encode(text, model.missing)
+            )
         except InputError as error:
             raise InputError(f"evidence on {model.names[variable]!r}: {error}") from None
         if state == MISSING:

@@ -24,6 +24,16 @@ def as_number(text: str) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
+def cell_text(value: object) -> str | None:
+    """A Python value as a file would spell it, and None for each library's kind of gap."""
+    if value is None or isinstance(value, str):
+        return value
+    text = str(value)
+    if text in ("nan", "<NA>", "NaT"):
+        return None
+    return text.lower() if isinstance(value, bool) else text
+
+
 def listing(names: Sequence[str]) -> str:
     """Names for a message, cut short when there are many."""
     shown = ", ".join(repr(name) for name in names[:_NAMES_SHOWN])

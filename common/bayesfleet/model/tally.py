@@ -30,17 +30,6 @@ class Tally:
     def empty(cls, cells: int) -> "Tally":
         return cls(np.zeros(cells))
 
-    @classmethod
-    def from_decayed(
-        cls, counts: Floats, rows: int, weight: float, newest: float, forget: Forgetting | None
-    ) -> "Tally":
-        """The inverse of multiplying by `decay`."""
-        if forget is None or newest == NEVER:
-            return cls(counts, rows, weight)
-        landmark = forget.landmark(newest)
-        decay = forget.decay(landmark, newest)
-        return cls(counts / decay, rows, weight / decay, newest, landmark)
-
     def decay(self, forget: Forgetting | None) -> float:
         """The factor on `counts` and `weight` that makes the newest row weigh 1."""
         if forget is None or self.newest == NEVER:

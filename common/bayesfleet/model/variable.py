@@ -68,10 +68,12 @@ class Variable:
         state = self._matcher.find(text)
         if state is not None:
             return state
+        number = as_number(text)
         if fold(text) in map(fold, missing):
             return MISSING
+        if number is not None and number in map(as_number, missing):
+            return MISSING
         if self.cuts is not None:
-            number = as_number(text)
             if number is None:
                 raise InputError(f"{text!r} is not a number")
             return bisect_right(self.cuts, float(number))

@@ -10,10 +10,9 @@ from typing import Self, TypeAlias
 
 from bayesfleet.errors import InputError
 from bayesfleet.files import AnyPath, replacing
-from bayesfleet.model.matching import as_number
+from bayesfleet.rows.formulas import inert_cell
 
 _FIELDS = ("source", "position", "column", "value", "reason", "record")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _REASON_CHARACTERS = 600
 
 
@@ -79,16 +78,9 @@ class SetAside:
 
     def __call__(self, bad: BadRow) -> None:
         if self._as_csv:
-            csv.writer(self._file).writerow(_inert(getattr(bad, name)) for name in _FIELDS)
+            csv.writer(self._file).writerow(inert_cell(getattr(bad, name)) for name in _FIELDS)
         else:
             print(json.dumps(asdict(bad), ensure_ascii=False), file=self._file)
         if self._append:
             self._file.flush()
         self.count += 1
-
-
-def _inert(cell: object) -> object:
-    """Keep a spreadsheet from running a cell as a formula."""
-    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and as_number(cell) is None:
-        return f"'{cell}"
-    return cell

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfleet.arrays import Codes, Floats
+from bayesfleet.arrays import Codes, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,12 @@ class Batch:
             None if self.weights is None else self.weights[rows],
             None if self.times is None else self.times[rows],
         )
+
+    def take(self, rows: Ints) -> "Batch":
+        weights, times = (
+            None if each is None else each[rows] for each in (self.weights, self.times)
+        )
+        return Batch(self.codes.take(rows, axis=1), weights, times)
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":

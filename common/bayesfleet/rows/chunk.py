@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from bayesfleet.arrays import Ints
@@ -17,6 +18,8 @@ class Chunk:
     """Arrow columns under the names that were asked for, and where each row came from.
 
     `record` gives a row's original text. `malformed` rows could not be split into columns.
+    `blanks` are the lines passed over that could be rows in which nothing is known: those of bare
+    separators, in a file that has no other columns than these.
     """
 
     source: str
@@ -26,9 +29,22 @@ class Chunk:
     notation: Notation = USUAL
     record: Callable[[int], str] | None = None
     malformed: Sequence[BadRow] = ()
+    blanks: Sequence[int] = ()
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def with_empty_rows(self, lines: Sequence[int]) -> "Chunk":
+        """With a row of nulls at each of these lines."""
+        positions = np.concatenate((self.positions, lines))
+        order = positions.argsort(kind="stable")
+        rows, record = pa.array(order, mask=order >= len(self)), self.record
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            positions=positions[order],
+            record=record and (lambda row: record(order[row])),
+        )
 
     def value(self, row: int, column: str) -> str | None:
         if column not in self.columns:

@@ -1,5 +1,6 @@
 """Which of a source's columns are the ones that a model needs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
@@ -9,6 +10,7 @@ from bayesfleet.errors import InputError
 from bayesfleet.model.matching import Matcher, fold, listing
 
 _MISSPELT = 0.8
+_DIGITS = re.compile("[0-9]+")
 
 
 class Wanted:
@@ -78,7 +80,11 @@ class Wanted:
             raise self._absence(self.names, list(keys), source)
         spare = {fold(key): key for key in keys if self.name_of(key) is None}
         for name in self.required:
-            if name not in found and (near := get_close_matches(fold(name), spare, 1, _MISSPELT)):
+            if name in found:
+                continue
+            # Keys that are numbered apart, as sensor1 and sensor2 are, name different things.
+            alike = [key for key in spare if _DIGITS.findall(key) == _DIGITS.findall(name)]
+            if near := get_close_matches(fold(name), alike, 1, _MISSPELT):
                 raise InputError(
                     f"{source}: no record has the key {name!r}, but there is {spare[near[0]]!r}; "
                     f"rename it, or give {name!r} as null in one record"

@@ -71,7 +71,9 @@ class DelimitedParser:
             or block.count(totals[1].encode()) > 1
         ):
             return chunk
-        reason = "this looks like a row of totals, not of data; delete it"
+        reason = (
+            "this looks like a row of totals, not of data; delete it, or move it up if it is data"
+        )
         bad = BadRow(self._source, int(chunk.positions[last]), None, None, reason, text)
         return replace(
             chunk,
@@ -116,8 +118,9 @@ class DelimitedParser:
             tidy,
             records,
         )
-        records = records[:found]
-        if found and not self._first_width:
+        is_blank = records[:found, tidying.GOOD] == tidying.BLANK
+        blanks, records = records[:found][is_blank, tidying.LINE], records[:found][~is_blank]
+        if len(records) and not self._first_width:
             self._first_width = int(records[0, tidying.FIELDS])
         malformed = [
             BadRow(
@@ -137,7 +140,11 @@ class DelimitedParser:
             rows = np.delete(np.arange(len(at)), headers)
             columns = {name: column.take(rows) for name, column in columns.items()}
             at, starts, ends = at[rows], starts[rows], ends[rows]
-        return self._chunk(block, columns, line + at, starts, ends, malformed), used, lines
+        chunk = self._chunk(block, columns, line + at, starts, ends, malformed)
+        # With one column an empty line is a blank row, but not the one in a doubled line end.
+        if len(self._positions) == self._named and (self._named > 1 or b"\r\r\n" not in block):
+            chunk = replace(chunk, blanks=(line + blanks).tolist())
+        return chunk, used, lines
 
     def _headers_among(self, block: bytes, starts: Ints, ends: Ints) -> Ints:
         """The rows that repeat the header, as files joined end to end do."""

@@ -95,7 +95,7 @@ class Encoder:
                 yield rows, batch
             else:
                 good = np.flatnonzero(~is_bad)
-                yield start + good, take_rows(batch, good)
+                yield start + good, batch.take(good)
 
     def _readers_for(self, notation: Notation) -> list[StateReader]:
         if notation not in self._readers:
@@ -157,8 +157,3 @@ class Encoder:
             name = self._time or ""
             reason = measures.why_not_a_time(chunk.value(start + row, name))
         return chunk.bad_row(start + row, name, reason)
-
-
-def take_rows(batch: Batch, rows: Ints) -> Batch:
-    weights, times = (None if each is None else each[rows] for each in (batch.weights, batch.times))
-    return Batch(batch.codes.take(rows, axis=1), weights, times)

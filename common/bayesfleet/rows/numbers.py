@@ -13,7 +13,7 @@ from bayesfleet.rows.decimals import LONG, ODD, read_decimals
 _SPACES = "'’ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _OTHER_MARK = {".": ",", ",": "."}
 # 1,234 and 1.234 are each a thousand in one country and about one in the next.
-_AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Notation:
         """The notation, made certain if the unambiguous numbers among `texts` agree on one."""
         if self.certain or not self.learns:
             return self
-        clear = texts.filter(pc.invert(_matches(texts, _AMBIGUOUS)))
+        clear = texts.filter(pc.invert(_matches(texts, AMBIGUOUS)))
         marked = clear.filter(_matches(clear, "[.,]"))
         marks = [mark for mark in _OTHER_MARK if _matches(marked, _pattern(mark)).true_count]
         return Notation(marks[0], certain=True) if len(marks) == 1 else self
@@ -82,7 +82,7 @@ def _parse_spelt(texts: pa.Array, notation: Notation) -> Floats:
         return numbers
     shown = notation.shown_by(texts)
     by_other = _parse_with(texts, other)
-    ambiguous = _matches(texts, _AMBIGUOUS).to_numpy(zero_copy_only=False)
+    ambiguous = _matches(texts, AMBIGUOUS).to_numpy(zero_copy_only=False)
     has_other = pc.match_substring(texts, other).fill_null(False).to_numpy(zero_copy_only=False)
     if shown.decimal == other:
         # The column goes against the file, so nothing in it is taken for thousands.
@@ -93,7 +93,7 @@ def _parse_spelt(texts: pa.Array, notation: Notation) -> Floats:
 
 
 def why_not_a_number(text: str) -> str:
-    if not _matches(pa.array([text.strip()]), _AMBIGUOUS).true_count:
+    if not _matches(pa.array([text.strip()]), AMBIGUOUS).true_count:
         return f"{text!r} is not a number"
     whole, part = text.strip()[:-4], text.strip()[-3:]
     return (

@@ -1,5 +1,6 @@
 """The three ways to read a source: rows to count, rows to ask about, and bare text."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from bayesfleet.errors import InputError
 from bayesfleet.model import Model
 from bayesfleet.rows.bad_rows import OnBad, refuse
 from bayesfleet.rows.batch import Batch
-from bayesfleet.rows.chunk import as_text
+from bayesfleet.rows.chunk import Chunk, as_text
 from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.encoder import Encoder
 from bayesfleet.rows.numbers import Notation
@@ -84,7 +85,7 @@ def read_evidence(
     kept_names = {name: variables.name_of(name) or name for name in keep}
     encoder = Encoder(model, evidence=True, target=target, keep=list(kept_names.values()))
     absent = model.names
-    for chunk in read_chunks(source, encoder.wanted):
+    for chunk in _with_unknown_rows(read_chunks(source, encoder.wanted), model):
         absent = tuple(name for name in absent if name not in chunk.columns)
         gaps = pa.nulls(len(chunk), pa.string())
         kept = pa.record_batch(
@@ -97,6 +98,20 @@ def read_evidence(
                 yield Evidence(batch, kept.slice(rows.start, len(rows)), absent)
             else:
                 yield Evidence(batch, kept.take(rows), absent)
+
+
+def _with_unknown_rows(chunks: Iterable[Chunk], model: Model) -> Iterator[Chunk]:
+    """Where every column is a variable, only its place ties an answer to its row.
+
+    So a blank row there is a question too, unless no row follows that it could put out of place.
+    """
+    waiting: list[int] = []
+    for chunk in chunks:
+        if chunk.blanks and chunk.columns.keys() <= set(model.names):
+            waiting += chunk.blanks
+        due = bisect_left(waiting, chunk.positions[-1]) if len(chunk) else 0
+        yield chunk.with_empty_rows(waiting[:due]) if due else chunk
+        del waiting[:due]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,15 +13,15 @@ import pyarrow as pa
 from bayesfleet import limits
 from bayesfleet.arrays import Floats
 from bayesfleet.model import Model
+from bayesfleet.model.matching import cell_text
 from bayesfleet.rows.bad_rows import BadRow, OnBad, refuse
 from bayesfleet.rows.batch import Batch
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.delimited import DelimitedParser
-from bayesfleet.rows.encoder import Encoder, take_rows
+from bayesfleet.rows.encoder import Encoder
 from bayesfleet.rows.header import Header
 from bayesfleet.rows.json_lines import JsonParser, by_name
 from bayesfleet.rows.numbers import Notation
-from bayesfleet.rows.tables import cell_text
 
 _UNIT = "record"
 _NOTATION = Notation(learns=False)
@@ -118,10 +118,10 @@ class MessageEncoder:
                 for at, reason in reasons.items()
             ]
             good = np.flatnonzero(~np.isin(place, list(reasons)))
-            batch, place = take_rows(batch, good), place[good]
+            batch, place = batch.take(good), place[good]
         for bad in sorted(bad_rows, key=lambda bad: bad.position):
             (on_bad or refuse)(bad)
-        return batch if len(batches) == 1 else take_rows(batch, np.argsort(place))
+        return batch if len(batches) == 1 else batch.take(np.argsort(place))
 
     def _is_foreign(self, line: bytes) -> bool:
         """An envelope, or an object meant for another topic, is not a row of missing values."""

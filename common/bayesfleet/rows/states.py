@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse, product
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow as pa
 from bayesfleet.arrays import Codes
 from bayesfleet.errors import InputError
 from bayesfleet.model import MISSING, Variable
-from bayesfleet.model.matching import as_number
+from bayesfleet.model.matching import as_number, fold
 from bayesfleet.rows.chunk import as_text
 from bayesfleet.rows.lookup import BAD, LONGEST_SPELLING, IndexTable, SpellingTable
 from bayesfleet.rows.numbers import Notation, parse_numbers, why_not_a_number
@@ -20,6 +22,10 @@ _REMEMBERED = 65_536
 _SPELLINGS = 1_024
 _WORTH_A_TABLE = 2_500
 _FEW_CUTS = 24
+_MISREAD_ENCODINGS = (
+    *("utf-8", "mac_roman", "cp850", "cp874", "cp932", "cp936", "cp949", "cp950"),
+    *(f"cp{page}" for page in range(1250, 1259)),
+)
 _DIGIT = re.compile("[0-9]")
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?[0-9][0-9.,eE+-]*")
 
@@ -105,6 +111,8 @@ class StateReader:
         A binned variable's ordinary numbers never come here: they are read a column at a time.
         """
         variable, bare = self.variable, text.strip()
+        if variable.has_other and not bare.isascii() and (meant := self._garbled.get(fold(bare))):
+            raise InputError(f"{text!r} is {meant!r} in another encoding; save the file as UTF-8")
         is_binned = variable.cuts is not None
         is_declared = bare in variable.states or bare in self._missing
         if is_declared or not (is_binned or self._numerals) or not _NUMBER_LIKE.fullmatch(bare):
@@ -124,6 +132,16 @@ class StateReader:
             return variable.encode(text, self._missing)
         except InputError as error:
             raise InputError(str(error).replace(repr(text), repr(bare), 1)) from None
+
+    @cached_property
+    def _garbled(self) -> dict[str, str]:
+        """What the states turn into when misread as Windows-1252, which `other` would hide."""
+        states = self.variable.states
+        garbled = {}
+        for state, encoding in product(filterfalse(str.isascii, states), _MISREAD_ENCODINGS):
+            with suppress(UnicodeError):
+                garbled[fold(state.encode(encoding).decode("cp1252"))] = state
+        return {text: garbled[text] for text in garbled.keys() - map(fold, states)}
 
     @cached_property
     def _markers(self) -> dict[float, str]:

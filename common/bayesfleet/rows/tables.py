@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from bayesfleet import limits
 from bayesfleet.errors import InputError
+from bayesfleet.model.matching import cell_text
 from bayesfleet.rows.chunk import Chunk
 from bayesfleet.rows.columns import Wanted
 
@@ -110,13 +111,3 @@ def _to_array(values: Any) -> pa.Array | pa.ChunkedArray:
     except (pa.ArrowException, OverflowError):
         # Python objects of mixed types, such as numbers with the odd "n/a".
         return pa.array(map(cell_text, values), pa.string())
-
-
-def cell_text(value: object) -> str | None:
-    """A Python value as a file would spell it, and None for each library's kind of gap."""
-    if value is None or isinstance(value, str):
-        return value
-    text = str(value)
-    if text in ("nan", "<NA>", "NaT"):
-        return None
-    return text.lower() if isinstance(value, bool) else text

@@ -14,6 +14,8 @@ from bayesfleet.compiled import kernel
 LINE, START, END, FIELDS, GOOD = range(5)
 FACTS = 5
 OPEN_QUOTE = -1
+# Besides bad (0) and good (1), the verdict on a row that has all its fields and nothing in them.
+BLANK = 2
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _BACKSLASH, _COLON, _COMMA = b'\t\n\r "\\:,'
 _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
@@ -35,7 +37,7 @@ def tidy_delimited(
     """Copy the first `named` fields of each good row, less any spaces before a quote.
 
     A good row has from `named` to `width` fields, or as many as the first row with the surplus
-    empty. Blank rows are dropped. `data` ends with a line end; a record whose quote is still open
+    empty. Blank rows are not copied. `data` ends with a line end; a record whose quote is open
     there is left for next time. Returns the records noted, bytes written, bytes and lines used.
     """
     found = size = start = line = 0
@@ -101,6 +103,9 @@ def tidy_delimited(
             if is_good:
                 size = (out if cut < 0 else cut) + 1
                 tidy[size - 1] = _LF
+        elif fields >= named:
+            records[found, LINE], records[found, GOOD] = line, BLANK
+            found += 1
         start, line = at, line + lines
     return found, size, start, line
 

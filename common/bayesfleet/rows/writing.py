@@ -65,8 +65,9 @@ def _writer(path: Path) -> Iterator[Callable[[pa.RecordBatch], None]]:
             f"cannot write {path}: rows go in .csv, .tsv or .jsonl (each also .gz), or .parquet"
         )
     with ExitStack() as stack:
-        file: IO[bytes] = sys.stdout.buffer
-        if str(path) != "-":
+        if str(path) == "-":
+            file: IO[bytes] = sys.stdout.buffer
+        else:
             file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
         if is_gzip:
             packed = gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
