@@ -7,7 +7,6 @@ import pytest
 
 from bayesfleet.fleet.coordinator import Coordinator
 from bayesfleet.fleet.ledger import Ledger
-from bayesfleet.fleet.partition import Partition
 from bayesfleet.fleet.uplink import Uplink
 from bayesfleet.protocols.registry import PROTOCOLS
 from bayesfleet.protocols.settings import Settings
@@ -62,9 +61,15 @@ def call_rows_covered_once_they_are_sent(patch):
     patch(Uplink, "report", hastily)
 
 
-def count_a_read_that_a_claim_overtook(patch):
-    count = Partition.count
-    patch(Partition, "count", lambda self, start, *rest: count(self, self.position or start, *rest))
+def resume_a_partition_past_its_checkpoint(patch):
+    connect = Coordinator.connect
+
+    def from_the_last_report(self, hello, now):
+        if hello.partition and (record := self.roster.get(hello.site)):
+            record.snapshot_position = record.mark.position
+        return connect(self, hello, now)
+
+    patch(Coordinator, "connect", from_the_last_report)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +79,7 @@ def count_a_read_that_a_claim_overtook(patch):
         (let_any_disk_in, "an older disk got in"),
         (acknowledge_without_storing_the_bounds, "outside bounds"),
         (call_rows_covered_once_they_are_sent, "outside bounds"),
-        (count_a_read_that_a_claim_overtook, "rows were counted, not"),
+        (resume_a_partition_past_its_checkpoint, "rows were counted, not"),
     ],
 )
 def test_a_planted_bug_is_caught_and_its_seed_named(plant, complaint, monkeypatch):
