@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from bayesfleet.counting import CORES, Counter
 from bayesfleet.counting.held import Holder, block_rows
 from bayesfleet.errors import InputError
-from bayesfleet.files import AnyPath
 from bayesfleet.fitting import Fitter, distinct
-from bayesfleet.formats import load_model
+from bayesfleet.formats import ModelSource, load_model
 from bayesfleet.gossip.options import GossipOptions
 from bayesfleet.gossip.run import Run
 from bayesfleet.model import Layout, Model, Tally
@@ -40,7 +39,7 @@ def _ignore(_: int) -> None:
 
 
 def score(
-    model: AnyPath | Model,
+    model: ModelSource,
     source: Source | list[Source],
     families: Iterable[Family],
     score: str = "bic",
@@ -64,7 +63,7 @@ def score(
 
 
 def learn(
-    model: AnyPath | Model,
+    model: ModelSource,
     *sources: Source,
     score: str = "bic",
     ess: float = 1.0,

@@ -19,9 +19,7 @@ from bayesfleet.client import Access, AsyncClient
 from bayesfleet.client.channel import KEEPALIVE_SECONDS
 from bayesfleet.client.credentials import Identity, Role
 from bayesfleet.client.delivery import Sent
-from bayesfleet.files import AnyPath
-from bayesfleet.formats import load_model
-from bayesfleet.model import Model
+from bayesfleet.formats import ModelSource, load_model
 from bayesfleet.protocols.settings import Settings
 from bayesfleet.rows import Source
 from bayesfleet_services.coordinator.service import CoordinatorService
@@ -45,7 +43,7 @@ class Fleet:
 
     def __init__(
         self,
-        model: AnyPath | Model,
+        model: ModelSource,
         sites: Sequence[str] = ("a", "b"),
         *,
         secure: bool = False,

@@ -3,8 +3,11 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
+
+import numpy as np
 
 from bayesfleet import limits
 from bayesfleet.arrays import Floats
@@ -57,6 +60,7 @@ def read_families(path: AnyPath, model: Model) -> list[Family]:
     """CSV without a header: a child, then its parents. Blank cells and lines mean nothing."""
     with naming(path):
         text = decode(read_bytes(path, limits.MODEL_FILE_BYTES))
+        text = re.sub(r"\Asep=.(?=\r?\n)", "", text)  # Excel's hint.
         known = set(map(fold, model.names))
         # The separator is the one under which the most cells are variables.
         lines = max(
@@ -90,12 +94,7 @@ def complete_rows(batches: Iterable[Batch], layout: Layout) -> Iterator[Batch]:
         if not len(batch) or batch.codes.min() >= 0:
             yield batch
             continue
-        whole = batch.codes[asked].min(axis=0) >= 0
-        yield Batch(
-            batch.codes.compress(whole, axis=1),
-            None if batch.weights is None else batch.weights[whole],
-            None if batch.times is None else batch.times[whole],
-        )
+        yield batch.take(np.flatnonzero(batch.codes[asked].min(axis=0) >= 0))
 
 
 def decayed(model: Model, tally: Tally, newest: float) -> Floats:
