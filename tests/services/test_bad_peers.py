@@ -1,5 +1,6 @@
 """A site that breaks the rules loses its stream, and changes nothing."""
 
+import asyncio
 import math
 
 import numpy as np
@@ -82,3 +83,10 @@ async def test_a_bad_greeting_is_refused(fleet, fields, said):
     await call.write(SiteMessage(hello=hello))
     assert said in await call.details()
     assert set(fleet.coordinator.core.roster) == {"a", "b"}
+
+
+async def test_a_stream_that_ends_during_its_welcome_still_gets_its_status(fleet):
+    for _ in range(300):
+        call = SyncServiceStub(fleet.client.coordinator).Sync(iter([SiteMessage(hello=HELLO)]))
+        async with asyncio.timeout(30):
+            assert len([message async for message in call]) <= 1

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import bayesfleet
+from bayesfleet.client import Client
 from tests.processes import cluster, eventually
 from tests.services.support import csv, rows
 from tests.support import BAYESFLEET, SHARED, cli, cli_json, needs_shared, program
@@ -144,3 +145,21 @@ def test_the_flights_end_as_a_pooled_group_by_and_grpcurl_can_ask(tmp_path):
     for name, variable in saved.items():
         sizes = flights.groupby([*variable["parents"], name], observed=False).size()
         assert np.ravel(variable["counts"]).tolist() == sizes.tolist()
+
+
+def test_following_an_idle_pipe_ends_cleanly(model_file, tmp_path):
+    with cluster(tmp_path) as started:
+        coordinator = started.coordinator(model_file)
+        worker = started.worker(coordinator, "north")
+        command = [*BAYESFLEET, "send", "-", "--follow", "--to", worker.address]
+        with (
+            subprocess.Popen(command, stdin=-1, stderr=-1) as sender,
+            Client(coordinator.address) as client,
+        ):
+            sender.stdin.write(b"sky,queue,late\nclear,1,no\n")
+            sender.stdin.flush()
+            try:
+                eventually(lambda: client.status().rows == 1)
+            finally:
+                sender.terminate()
+            assert sender.wait() == 0, sender.stderr.read()

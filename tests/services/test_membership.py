@@ -1,12 +1,14 @@
 """Sites that come, go and lose their disks, and models that change under them."""
 
+import asyncio
 import shutil
+import sqlite3
 import time
 
 import pytest
 
 from bayesfleet import limits, load_model
-from bayesfleet.errors import ConflictError, InputError, StateError
+from bayesfleet.errors import ConflictError, InputError, StateError, UnreachableError
 from bayesfleet.protocols.settings import Settings
 from bayesfleet_services.coordinator.store import restore
 from bayesfleet_services.runtime.database import Database
@@ -249,3 +251,36 @@ async def test_the_other_services_state_is_not_taken_for_an_empty_one(fleet):
     await fleet.stop(fleet.workers["a"])
     with pytest.raises(InputError, match="a worker's state, not a coordinator's"):
         Database(fleet.state("a"), "coordinator")
+
+
+async def test_a_held_stray_gives_way_to_the_rightful_worker(fleet, tmp_path):
+    await fleet.send("a", FIRST)
+    rightful = fleet.workers["a"].site.link
+    greeting, listen = asyncio.Event(), rightful._listen
+
+    async def listen_later(pipe):
+        await greeting.wait()
+        await listen(pipe)
+
+    rightful._listen = listen_later
+    fleet.coordinator.streams.hang_up("a", UnreachableError("a test"))
+    options = WorkerOptions(fleet.coordinator.address, "a")
+    async with WorkerService(options, Setup(tmp_path / "stray")) as stray:
+        await fleet.until(lambda: getattr(fleet.coordinator.core.links.get("a"), "held", ""))
+        greeting.set()
+        with pytest.raises(ConflictError):
+            await stray.failure()
+    await fleet.until_live("a")
+    await assert_exact(fleet, FIRST)
+
+
+async def test_nothing_is_read_from_memory_after_a_failed_commit(fleet):
+    worker = fleet.workers["a"]
+
+    def fail():
+        with worker.database.transaction():
+            raise sqlite3.OperationalError("database or disk is full")
+
+    for work in (fail, lambda: worker.site.books.ledger.files):
+        with pytest.raises(StateError, match="disk is full"):
+            await worker.on_disk(work)

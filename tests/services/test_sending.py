@@ -5,11 +5,12 @@ import threading
 
 import pyarrow.parquet
 import pytest
+from google.protobuf.json_format import ParseDict
 
 from bayesfleet import limits
 from bayesfleet.client import AsyncClient
 from bayesfleet.errors import ConflictError, InputError, UnreachableError
-from bayesfleet.v1.ingest_pb2 import EncodedBatch
+from bayesfleet.v1.ingest_pb2 import EncodedBatch, SendRequest
 from bayesfleet.v1.ingest_pb2_grpc import IngestServiceStub
 from bayesfleet_services.runtime.service import Setup
 from bayesfleet_services.testing import Fleet
@@ -187,3 +188,25 @@ async def test_a_retry_is_not_counted_by_another_site_at_the_same_address(fleet,
                 with pytest.raises(ConflictError, match="worker of 'c', not 'a'"):
                     await careful.send(OLD, site="a")
             assert metric(other, "rows_total") == 0
+
+
+async def test_a_follower_waits_for_a_worker_that_is_not_up_yet(fleet, tmp_path, caplog):
+    counted, refused = asyncio.Queue(), asyncio.Event()
+    caplog.handler.addFilter(lambda record: record.msg != "waiting: %s" or refused.set())
+    await fleet.crash(fleet.workers["a"])
+    path = csv(tmp_path / "rows.csv", OLD)
+    following = asyncio.create_task(
+        fleet.send("a", path, follow=True, on_counted=counted.put_nowait)
+    )
+    await refused.wait()
+    await fleet.start_worker("a")
+    assert await counted.get() == len(OLD)
+    following.cancel()
+
+
+async def test_other_rows_under_a_used_id_are_counted(fleet):
+    async with fleet.sender("a") as client:
+        for sky, is_repeat in [("clear", False), ("clear", True), ("storm", False)]:
+            request = ParseDict({"id": "1", "rows": [{"sky": sky}]}, SendRequest())
+            assert (await IngestServiceStub(client.worker).Send(request)).repeat == is_repeat
+    assert (await fleet.client.status()).rows == 2

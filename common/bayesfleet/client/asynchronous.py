@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import grpc
@@ -137,6 +138,8 @@ class AsyncClient:
             await FleetServiceStub(self.coordinator).ChangeSite(request)
 
     async def backup(self, path: AnyPath) -> None:
+        if Path(path).name in ("coordinator.sqlite", "worker.sqlite"):
+            raise InputError(f"{path} could be a service's live state; choose another name")
         with replacing(path) as scratch, scratch.open("wb") as file:
             scratch.chmod(0o600)
             with calling("coordinator", self.address):

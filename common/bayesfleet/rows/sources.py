@@ -55,6 +55,13 @@ def open_file(path: str) -> BufferedReader:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+def _standard_input() -> BufferedReader:
+    """Python aborts at exit if a thread is still waiting inside `sys.stdin`'s own buffer."""
+    if sys.stdin is sys.__stdin__:
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    return cast(BufferedReader, sys.stdin.buffer)
+
+
 def read_chunks(source: Source, wanted: Wanted, *, live: bool = False) -> Iterator[Chunk]:
     """At least one chunk. With `live`, text is passed on as it comes, not in full blocks."""
     path = path_of(source)
@@ -63,7 +70,7 @@ def read_chunks(source: Source, wanted: Wanted, *, live: bool = False) -> Iterat
         return
     with ExitStack() as stack:
         if path == STANDARD_INPUT:
-            name, file = "standard input", cast(BufferedReader, sys.stdin.buffer)
+            name, file = "standard input", _standard_input()
         else:
             name, file = path, stack.enter_context(open_file(path))
         if not hasattr(file, "peek"):

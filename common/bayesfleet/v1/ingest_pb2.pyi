@@ -53,7 +53,7 @@ class SendRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Any unique text. A request with an id that was counted is acknowledged and not counted again."""
+    """Any unique text. The same rows under the same id are acknowledged, and not counted again."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]: ...
     def __init__(

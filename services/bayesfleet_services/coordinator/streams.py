@@ -16,7 +16,7 @@ from bayesfleet.v1.sync_pb2_grpc import SyncServiceServicer
 from bayesfleet_services.coordinator.metrics import CoordinatorMetrics
 from bayesfleet_services.runtime import logs
 from bayesfleet_services.runtime.pipe import Pipe
-from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.runtime.server import Context, open_replies, rpc
 from bayesfleet_services.security.guard import WORKERS, Guard
 
 _GREETING_SECONDS = 30.0
@@ -81,6 +81,7 @@ class Streams(SyncServiceServicer):
     @rpc
     async def Sync(self, _: object, context: Context) -> None:  # type: ignore[override]
         self._guard.allow(context, *WORKERS)
+        await open_replies(context)
         stream = _Stream()
         cells = self._core.terms.model.layout.size
         stream.pipe = Pipe(

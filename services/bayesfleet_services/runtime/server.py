@@ -88,6 +88,15 @@ async def _as_status(context: Context) -> AsyncIterator[None]:
         await context.abort(code, str(error)[:_LONGEST_DETAILS])
 
 
+async def open_replies(context: Context) -> None:
+    """Call this before a write that may be cancelled.
+
+    Otherwise the first write carries the headers. If it is cancelled, gRPC tries to send them again
+    with the status, fails, and leaves the caller waiting for ever.
+    """
+    await context.send_initial_metadata(())
+
+
 def rpc(handler: Handler) -> Handler:
     """End the call with the status of any expected error. Our own bugs stay loud."""
 

@@ -16,7 +16,7 @@ from bayesfleet.rows import encode_records
 from bayesfleet.v1 import ingest_pb2
 from bayesfleet.v1.ingest_pb2 import Description, EncodedBatch, Receipt
 from bayesfleet.v1.ingest_pb2_grpc import IngestServiceServicer
-from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.runtime.server import Context, open_replies, rpc
 from bayesfleet_services.runtime.service import BaseService
 from bayesfleet_services.worker.books import Outcome
 from bayesfleet_services.worker.site import LocalSite
@@ -58,7 +58,9 @@ class Ingest(IngestServiceServicer):
             return batch_message(encode_records(records, terms.model, now=time.time()), terms.model)
 
         message = await asyncio.to_thread(encode)
-        message.sender, message.number = request.id and f"id:{request.id}", 1
+        if request.id:  # With the rows' digest, so that other rows under an old id are not lost.
+            contents = wire.digest(message.codes + message.weights + message.times)
+            message.sender, message.number = f"{contents.hex()}/{request.id}", 1
         message.model_digest, message.await_coverage = terms.digest, True
         return await self._receipt(message, await (await self._submit(message)))
 
@@ -66,6 +68,7 @@ class Ingest(IngestServiceServicer):
     async def Stream(self, _: object, context: Context) -> None:  # type: ignore[override]
         self._allow(context)
         await self._site.current_terms()
+        await open_replies(context)
         pending: _Pending = asyncio.Queue(2 * limits.QUEUED_BATCHES)
         await race(self._answer(pending, context), self._take(pending, context))
 
