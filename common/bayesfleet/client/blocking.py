@@ -6,6 +6,8 @@ from collections.abc import Callable, Coroutine
 from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+import uvloop
+
 from bayesfleet.client.asynchronous import AsyncClient
 from bayesfleet.client.credentials import Access
 from bayesfleet.client.delivery import PATIENCE_SECONDS
@@ -16,7 +18,7 @@ Result = TypeVar("Result")
 
 @cache
 def _background_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="bayesfleet-client", daemon=True).start()
     return loop
 

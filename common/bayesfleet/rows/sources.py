@@ -22,6 +22,7 @@ Source: TypeAlias = object
 """A path, `STANDARD_INPUT`, a pandas, Polars or Arrow table, or a dict of columns."""
 
 STANDARD_INPUT = "-"
+_USUAL_LINE_BYTES = 65_536
 _GZIP = b"\x1f\x8b"
 # A control byte follows, which tells it from a CSV file whose first column is PAR1.
 _PARQUET = re.compile(rb"PAR1[^\t\r\n -\xff]")
@@ -93,7 +94,9 @@ def read_chunks(source: Source, wanted: Wanted, *, live: bool = False) -> Iterat
                     yield from reader.feed(b"", final=True)
                 return
             while True:
-                block, is_last = stream.read(reader.block_bytes), not stream.peek(1)
+                # A block that ends with a line is parsed where it lies, and not copied twice.
+                block = stream.read(reader.block_bytes) + stream.readline(_USUAL_LINE_BYTES)
+                is_last = not stream.peek(1)
                 yield from reader.feed(block, final=is_last)
                 if is_last:
                     return
