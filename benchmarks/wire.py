@@ -1,21 +1,17 @@
-"""Bytes: the simulator's beside a real socket's, on real and sorted rows, and for an idle site."""
+"""Bytes: the simulator's beside a real socket's, and an idle site's."""
 
 import asyncio
 from collections.abc import Iterator
-
-import numpy as np
 
 import bayesfleet
 from bayesfleet import examples
 from bayesfleet.client.channel import KEEPALIVE_SECONDS
 from bayesfleet.formats import read_network
 from bayesfleet.protocols.settings import Settings
-from bayesfleet.rows import Batch, read_batches
-from bayesfleet.sampling import sample
 from bayesfleet.simulation.run import by_name, simulate
-from bayesfleet.simulation.workload import Workload, recorded, sampled
+from bayesfleet.simulation.workload import Workload, sampled
 from bayesfleet_services.testing import Fleet
-from benchmarks.support import SHARED, network_path, parser, print_table
+from benchmarks.support import network_path, parser, print_table
 from tests.services.tap import live_cost, tapped
 
 PROTOCOLS = ("exact", "forecast", "dithered")
@@ -39,17 +35,6 @@ def streams(shrink: int) -> Iterator[list[str]]:
         yield [label, "simulator", *simulated(sampled(network, rows, sites, BATCH, seed=1))]
         costs = (live_cost(network, rows, sites, BATCH, protocol=chosen) for chosen in PROTOCOLS)
         yield ["", "socket", *(size(asyncio.run(cost).socket) for cost in costs)]
-
-    alarm = read_network(network_path("alarm"))
-    codes = Batch.join(list(sample(alarm, 2_000_000 // shrink, seed=1))).codes
-    in_order = Batch(np.ascontiguousarray(codes[:, np.lexsort(codes[::-1])]))
-    workload = recorded(alarm.model, [lambda: [in_order]], BATCH, sites=2)
-    yield [f"alarm, {len(in_order):,} sorted rows, 2 sites", "simulator", *simulated(workload)]
-
-    if files := sorted((SHARED / "data").glob("flights_*.csv.gz")):
-        model = bayesfleet.load_model(SHARED / "data" / "flights.yaml")
-        sources = [lambda file=file: read_batches(file, model, now=0) for file in files]
-        yield ["flights, 3 airports", "simulator", *simulated(recorded(model, sources, BATCH))]
 
 
 async def bytes_per_keepalive(secure: bool) -> float:
