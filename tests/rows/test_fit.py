@@ -126,6 +126,9 @@ def test_the_command(saved, tmp_path):
     assert (done["rows"], done["total_rows"]) == (3, 6)
     assert json.loads(out.read_text())["variables"]["field"]["counts"] == [[3, 3]]
 
+    cli("fit", model, "-", "--out", out, input=text(1, 0))
+    assert "no record of the files" in cli("fit", out, path, "--update", "--out", out).stderr
+
 
 @needs_shared
 def test_alarm_counts_equal_the_reference():

@@ -74,6 +74,8 @@ def command(
     total = fitted.tally.rows if fitted.tally else 0
     if len(sources) < len(files):
         say("A file that was named more than once was counted once.")
+    if not isinstance(start, Model) and start.tally and start.tally.rows and not start.files:
+        say(f"{model_file} has no record of the files behind it, so every row was taken as new.")
     if skipped:
         say(f"Set {_rows(skipped, 'bad')} aside in {skip_bad}.")
     if total and fitted.tally:
