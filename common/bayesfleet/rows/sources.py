@@ -59,7 +59,7 @@ def open_file(path: str) -> BufferedReader:
 def _standard_input() -> BufferedReader:
     """Python aborts at exit if a thread is still waiting inside `sys.stdin`'s own buffer."""
     if sys.stdin is sys.__stdin__:
-        return open(sys.stdin.fileno(), "rb", closefd=False)
+        return open(0, "rb", closefd=False)
     return cast(BufferedReader, sys.stdin.buffer)
 
 
