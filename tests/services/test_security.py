@@ -224,3 +224,11 @@ def test_keys_are_private_and_never_overwritten(tmp_path):
     assert all(path.read_bytes() == data for path, data in before.items())
     assert {stat.S_IMODE(path.stat().st_mode) for path in keys.glob("*/*")} == {0o600}
     assert "PRIVATE" not in repr(Access.of(keys / "site-north"))
+
+
+async def test_a_caller_that_is_still_writing_learns_why_it_is_refused(secure):
+    families = [("late", ["sky"])] * 5000
+    async with AsyncClient(secure.coordinator.address, secure.access(Role.READER)) as reader:
+        for _ in range(10):
+            with pytest.raises(DeniedError):
+                await reader.score(families)

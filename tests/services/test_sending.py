@@ -3,6 +3,7 @@
 import asyncio
 import threading
 
+import numpy as np
 import pyarrow.parquet
 import pytest
 from google.protobuf.json_format import ParseDict
@@ -10,6 +11,7 @@ from google.protobuf.json_format import ParseDict
 from bayesfleet import limits
 from bayesfleet.client import AsyncClient
 from bayesfleet.errors import ConflictError, InputError, UnreachableError
+from bayesfleet.rows import Batch
 from bayesfleet.v1.ingest_pb2 import EncodedBatch, SendRequest
 from bayesfleet.v1.ingest_pb2_grpc import IngestServiceStub
 from bayesfleet_services.runtime.service import Setup
@@ -210,3 +212,12 @@ async def test_other_rows_under_a_used_id_are_counted(fleet):
             request = ParseDict({"id": "1", "rows": [{"sky": sky}]}, SendRequest())
             assert (await IngestServiceStub(client.worker).Send(request)).repeat == is_repeat
     assert (await fleet.client.status()).rows == 2
+
+
+async def test_a_refusal_reaches_a_sender_in_full_flow(fleet):
+    good, bad = (Batch(np.full((3, 200_000), code, np.int8)) for code in (0, 9))
+    async with fleet.sender("a") as client:
+        for _ in range(5):
+            with pytest.raises(InputError, match="state number"):
+                await client.stream([good] * 3 + [bad] + [good] * 80, batch_rows=200_000)
+    assert metric(fleet.workers["a"], "rows_total") == 5 * 3 * 200_000

@@ -109,6 +109,10 @@ class Delivery:
                     await self._changed.until(lambda: position - self._done < len(self._window))  # noqa: B023
                 await call.write(self._window[position - self._done])
                 position += 1
+                # gRPC reports a refusal that meets a write as a broken call, so a retry goes
+                # ahead only once its first batch has been taken.
+                if self._failing_since is not None:
+                    await self._changed.until(lambda: self._failing_since is None)
         await asyncio.Future()
 
     async def _read(self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt]) -> None:

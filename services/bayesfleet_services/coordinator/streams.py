@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 
 from bayesfleet import limits
 from bayesfleet.client.tasks import Signal, race
-from bayesfleet.errors import BayesfleetError, ConflictError, PeerError, UnreachableError
+from bayesfleet.errors import (
+    BayesfleetError,
+    ConflictError,
+    DeniedError,
+    PeerError,
+    UnreachableError,
+)
 from bayesfleet.fleet.batches import packed_row_bytes
 from bayesfleet.fleet.coordinator import Coordinator
 from bayesfleet.fleet.hubs import Outgoing
@@ -80,7 +86,11 @@ class Streams(SyncServiceServicer):
 
     @rpc
     async def Sync(self, _: object, context: Context) -> None:  # type: ignore[override]
-        self._guard.allow(context, *WORKERS)
+        try:
+            self._guard.allow(context, *WORKERS)
+        except DeniedError:  # As in `hearing_out`, but this caller stops after its hello.
+            await race(context.read(), asyncio.sleep(_GREETING_SECONDS))
+            raise
         await open_replies(context)
         stream = _Stream()
         cells = self._core.terms.model.layout.size

@@ -97,6 +97,17 @@ async def open_replies(context: Context) -> None:
     await context.send_initial_metadata(())
 
 
+@asynccontextmanager
+async def hearing_out(requests: AsyncIterator[object]) -> AsyncIterator[None]:
+    """Refuse only once the caller has finished: gRPC hides the status from one that is writing."""
+    try:
+        yield
+    except BayesfleetError:
+        async for _ in requests:
+            pass
+        raise
+
+
 def rpc(handler: Handler) -> Handler:
     """End the call with the status of any expected error. Our own bugs stay loud."""
 

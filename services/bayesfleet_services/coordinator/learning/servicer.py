@@ -13,7 +13,7 @@ from bayesfleet.structure import wire
 from bayesfleet.structure.results import LearnedNetwork
 from bayesfleet.v1.learning_pb2 import LearnRequest, LearnUpdate, ScoreRequest, ScoreUpdate
 from bayesfleet.v1.learning_pb2_grpc import LearningServiceServicer
-from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.runtime.server import Context, hearing_out, rpc
 from bayesfleet_services.security.guard import Guard
 
 if TYPE_CHECKING:
@@ -34,13 +34,14 @@ class Servicer(LearningServiceServicer):
     async def Score(
         self, pieces: AsyncIterator[ScoreRequest], context: Context
     ) -> AsyncIterator[ScoreUpdate]:
-        self._guard.allow(context, Role.OPERATOR)
-        request, size, progress = ScoreRequest(), 0, ScoreUpdate()
-        async for piece in pieces:
-            size += piece.ByteSize()
-            if size > limits.UPLOAD_BYTES:
-                raise InputError("the request is too long; ask about fewer families at a time")
-            request.MergeFrom(piece)
+        async with hearing_out(pieces):
+            self._guard.allow(context, Role.OPERATOR)
+            request, size, progress = ScoreRequest(), 0, ScoreUpdate()
+            async for piece in pieces:
+                size += piece.ByteSize()
+                if size > limits.UPLOAD_BYTES:
+                    raise InputError("the request is too long; ask about fewer families at a time")
+                request.MergeFrom(piece)
         work = self._learning.score(
             ((family.child, family.parents[:]) for family in request.families),
             wire.read_score(request.score),

@@ -21,7 +21,7 @@ from bayesfleet.v1.kept_pb2 import Peer, Relayed
 from bayesfleet.v1.shared_pb2 import Part
 from bayesfleet_services.runtime import logs
 from bayesfleet_services.runtime.metrics import Meter
-from bayesfleet_services.runtime.server import Context, rpc
+from bayesfleet_services.runtime.server import Context, hearing_out, rpc
 from bayesfleet_services.security.guard import WORKERS
 from bayesfleet_services.worker.link import Link
 
@@ -61,14 +61,15 @@ class Post(GossipServiceServicer):
 
     @rpc
     async def Deliver(self, parts: AsyncIterator[Part], context: Context) -> Delivered:
-        self._service.guard.allow(context, *WORKERS)
-        joiner = Joiner(limits.UPLOAD_BYTES)
-        async for part in parts:
-            if (data := joiner.add(part)) is not None:
-                packet = parse(data)
-                node, sender = self._addressed(packet)
-                self._service.guard.allow(context, *WORKERS, site=sender)
-                await node.receive(packet)
+        async with hearing_out(parts):
+            self._service.guard.allow(context, *WORKERS)
+            joiner = Joiner(limits.UPLOAD_BYTES)
+            async for part in parts:
+                if (data := joiner.add(part)) is not None:
+                    packet = parse(data)
+                    node, sender = self._addressed(packet)
+                    self._service.guard.allow(context, *WORKERS, site=sender)
+                    await node.receive(packet)
         return Delivered()
 
     def take_relayed(self, payload: bytes) -> None:
