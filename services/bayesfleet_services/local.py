@@ -52,9 +52,8 @@ class LocalFleet:
 
         def dealing() -> Iterator[None]:
             for block in rebatch(batches, batch_rows * len(hands)):
-                edges = np.linspace(0, len(block), len(hands) + 1).round().astype(int)
-                for hand, start, end in zip(hands, edges, edges[1:], strict=False):
-                    hand.put(block[start:end])
+                for hand, share in zip(hands, block.shares(len(hands)), strict=True):
+                    hand.put(share)
             for hand in hands:
                 hand.put(None)
             yield

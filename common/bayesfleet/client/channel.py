@@ -1,7 +1,8 @@
 """gRPC channels, and errors as they cross them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import grpc
 
@@ -66,6 +67,13 @@ def open_channel(
     tls = grpc.ssl_channel_credentials(keys.authority, keys.key, keys.certificate)
     options.append(("grpc.ssl_target_name_override", server_name))
     return grpc.aio.secure_channel(target, tls, options)
+
+
+async def writing(writer: Callable[[], Awaitable[None]]) -> None:
+    """Run a call's writer beside its reader. A failed write says little: the reader learns why."""
+    with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+        await writer()
+    await asyncio.Future()
 
 
 @contextmanager

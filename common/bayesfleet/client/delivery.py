@@ -5,14 +5,14 @@ import secrets
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import grpc
 
 from bayesfleet import limits
 from bayesfleet.client.address import Address
-from bayesfleet.client.channel import calling
+from bayesfleet.client.channel import calling, writing
 from bayesfleet.client.tasks import Signal, race
 from bayesfleet.errors import UnreachableError
 from bayesfleet.v1.ingest_pb2 import EncodedBatch, Receipt
@@ -88,7 +88,7 @@ class Delivery:
         call = IngestServiceStub(channel).Stream()
         try:
             with calling("worker", self._address):
-                await race(self._read(call), self._write(call, self._done))
+                await race(self._read(call), writing(partial(self._write, call, self._done)))
         except UnreachableError as error:
             self._failing_since = self._failing_since or time.monotonic()
             if time.monotonic() - self._failing_since >= self._patience:
@@ -102,18 +102,15 @@ class Delivery:
     async def _write(
         self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt], position: int
     ) -> None:
-        # A failed write says little. The reader learns why the call ended.
-        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            while True:
-                if position - self._done == len(self._window):
-                    await self._changed.until(lambda: position - self._done < len(self._window))  # noqa: B023
-                await call.write(self._window[position - self._done])
-                position += 1
-                # gRPC reports a refusal that meets a write as a broken call, so a retry goes
-                # ahead only once its first batch has been taken.
-                if self._failing_since is not None:
-                    await self._changed.until(lambda: self._failing_since is None)
-        await asyncio.Future()
+        while True:
+            if position - self._done == len(self._window):
+                await self._changed.until(lambda: position - self._done < len(self._window))  # noqa: B023
+            await call.write(self._window[position - self._done])
+            position += 1
+            # gRPC reports a refusal that meets a write as a broken call, so a retry goes
+            # ahead only once its first batch has been taken.
+            if self._failing_since is not None:
+                await self._changed.until(lambda: self._failing_since is None)
 
     async def _read(self, call: grpc.aio.StreamStreamCall[EncodedBatch, Receipt]) -> None:
         start = self._done

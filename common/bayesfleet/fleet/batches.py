@@ -28,7 +28,7 @@ def batch_message(batch: Batch, model: Model) -> EncodedBatch:
     message = EncodedBatch(rows=len(batch), codes=codes.tobytes())
     if batch.weights is not None:
         message.weights = batch.weights.astype("<f8").tobytes()
-    if batch.times is not None and _has_own_times(model):
+    if batch.times is not None and model.time_column is not None:
         message.times = batch.times.astype("<f8").tobytes()
     return message
 
@@ -49,15 +49,11 @@ def read_batch(message: EncodedBatch, model: Model, now: float) -> Batch:
     weights = times = None
     if model.weight_column is not None:
         weights = _measures(message.weights, rows, 0, limits.ROW_WEIGHT, "weight")
-    if _has_own_times(model):
+    if model.time_column is not None:
         times = _measures(message.times, rows, _EARLIEST_TIME, now + limits.FUTURE_SECONDS, "time")
-    elif model.forget is not None:
+    elif model.forgets_by_arrival:
         times = np.full(rows, now)
     return Batch(codes.astype(model.code_type), weights, times)
-
-
-def _has_own_times(model: Model) -> bool:
-    return model.forget is not None and model.forget.time_column is not None
 
 
 def _measures(data: bytes, rows: int, least: float, most: float, name: str) -> Floats:

@@ -9,7 +9,7 @@ from bayesfleet.fleet import wire
 from bayesfleet.fleet.hubs import Hubs, Outgoing
 from bayesfleet.fleet.ledger import Mark
 from bayesfleet.fleet.pool import Pool, Share
-from bayesfleet.fleet.record import SiteRecord, Standing, check_site_name
+from bayesfleet.fleet.record import SiteRecord, Standing, check_site_name, most_sites
 from bayesfleet.fleet.roster import Roster
 from bayesfleet.fleet.terms import Terms
 from bayesfleet.model import StaleSite
@@ -198,7 +198,7 @@ class Coordinator:
             raise PeerError("the worker's identity is out of range")
         record, cells = self.roster.get(hello.site), self.terms.model.layout.size
         if record is None:
-            most = min(limits.SITES, limits.FLEET_CELLS // cells)
+            most = most_sites(cells)
             if len(self.roster) >= most:
                 raise InputError(f"the fleet is full: this model allows {most:,} sites")
             return SiteRecord.new(hello.site, cells, now)

@@ -60,6 +60,10 @@ class SiteRecord:
         self.snapshot = replace(self.snapshot, counts=carry_over(self.snapshot.counts, old, new))
 
 
+def most_sites(cells: int) -> int:
+    return min(limits.SITES, limits.FLEET_CELLS // cells)
+
+
 def check_site_name(name: str, *, partition: bool = False) -> None:
     """A slash marks a partition, TOPIC/..., so that no other site can pass for one."""
     if not (name.strip() and name.isprintable() and len(name) <= limits.NAME_CHARACTERS):

@@ -109,6 +109,14 @@ class Model:
         """The narrowest signed type that holds every state number."""
         return np.dtype(np.int8 if max(self.layout.cardinalities) <= 127 else np.int16)
 
+    @property
+    def time_column(self) -> str | None:
+        return None if self.forget is None else self.forget.time_column
+
+    @property
+    def forgets_by_arrival(self) -> bool:
+        return self.forget is not None and self.forget.time_column is None
+
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class Batch:
             None if each is None else each[rows] for each in (self.weights, self.times)
         )
         return Batch(self.codes.take(rows, axis=1), weights, times)
+
+    def shares(self, count: int) -> list["Batch"]:
+        """The rows in order, in `count` parts of nearly equal length."""
+        edges = np.linspace(0, len(self), count + 1).round().astype(int)
+        return [self[start:end] for start, end in pairwise(edges)]
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":

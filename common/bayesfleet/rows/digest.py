@@ -38,8 +38,7 @@ def extend(digest: bytes, batch: Batch, model: Model) -> bytes:
     keys = _mix(np.arange(1, len(codes) + 1, dtype=np.uint64) * _GOLDEN) | np.uint64(1)
     words = np.einsum("v,vr->r", keys.view(np.int64), codes).view(np.uint64)
     words = _mix(words + np.arange(rows + 1, rows + len(batch) + 1, dtype=np.uint64) * _GOLDEN)
-    has_own_times = model.forget is not None and model.forget.time_column is not None
-    for measure in (batch.weights, batch.times if has_own_times else None):
+    for measure in (batch.weights, None if model.time_column is None else batch.times):
         if measure is not None:
             words = _mix(words + (measure + 0.0).view(np.uint64))
     first = (first + int(words.sum())) % 2**64

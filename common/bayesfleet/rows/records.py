@@ -76,7 +76,7 @@ class MessageEncoder:
         header = Header(names, notation=_NOTATION, text=line.getvalue().encode())
         self._csv = DelimitedParser(source, wanted, header, multiline=False, unit=_UNIT)
         self._json = JsonParser(source, wanted, unit=_UNIT, notation=_NOTATION)
-        self._by_arrival = model.forget is not None and model.forget.time_column is None
+        self._by_arrival = model.forgets_by_arrival
 
     def encode(
         self,

@@ -34,11 +34,9 @@ def to_arrow(batch: Batch, model: Model) -> pa.RecordBatch:
         columns[variable.name] = pa.DictionaryArray.from_arrays(indices, states, safe=False)
     if batch.weights is not None and model.weight_column is not None:
         columns.setdefault(model.weight_column, pa.array(batch.weights))
-    if batch.times is not None and model.forget and model.forget.time_column is not None:
+    if batch.times is not None and model.time_column is not None:
         microseconds = np.round(batch.times * 1e6).astype(np.int64)
-        columns.setdefault(
-            model.forget.time_column, pa.array(microseconds, pa.timestamp("us", "UTC"))
-        )
+        columns.setdefault(model.time_column, pa.array(microseconds, pa.timestamp("us", "UTC")))
     return pa.record_batch(columns)
 
 

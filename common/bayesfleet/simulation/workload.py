@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayesfleet import limits
 from bayesfleet.counting import Counter
 from bayesfleet.errors import InputError
+from bayesfleet.fleet.record import most_sites
 from bayesfleet.model import FittedModel, Model, Tally
 from bayesfleet.rows.batch import Batch
 from bayesfleet.rows.reading import rebatch
@@ -40,7 +40,7 @@ class Workload:
 
     def __post_init__(self) -> None:
         cells = self.reference.model.layout.size
-        most = min(limits.SITES, limits.FLEET_CELLS // cells)
+        most = most_sites(cells)
         if not 0 < self.sites <= most:
             raise InputError(f"a model of {cells:,} cells can have from 1 to {most:,} sites")
 

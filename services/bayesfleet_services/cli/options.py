@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import reduce, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from bayesfleet import limits
 from bayesfleet.errors import InputError
 from bayesfleet.protocols.registry import PROTOCOLS
 from bayesfleet.protocols.settings import BUDGETS, SAFE_FUNCTIONS, Settings
+
+if TYPE_CHECKING:
+    from bayesfleet.rows.resume import Mode
 
 Callback = Callable[..., Any]
 PATH = click.Path(path_type=Path)
@@ -98,6 +101,13 @@ run_options = _stacked(
     protocol_options,
     json_option,
 )
+
+
+def resume_mode(as_new: bool, replace: bool) -> "Mode":
+    """What `--as-new` and `--replace` say of a file that was counted before."""
+    if as_new and replace:
+        raise InputError("give --as-new or --replace, not both")
+    return "as-new" if as_new else "replace" if replace else None
 
 
 def source_options(callback: Callback) -> Callback:

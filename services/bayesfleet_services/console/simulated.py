@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-import numpy as np
 from pydantic import Field
 
 from bayesfleet import limits
@@ -103,10 +102,8 @@ class Simulated(ScoringJob):
             seen += len(batch)
             if seen > limits.CONSOLE_ROWS:
                 raise InputError(f"the console takes at most {limits.CONSOLE_ROWS:,} rows at once")
-            edges = np.linspace(0, len(batch), hands + 1).round().astype(int)
-            for hand in range(hands):
+            for hand, share in enumerate(batch.shares(hands)):
                 self._check_time()
-                share = batch[edges[hand] : edges[hand + 1]]
                 tallies[hand] += counter.total(complete_rows([share], self.layout))
         counted = sum(tally.rows for tally in tallies)
         check_scorable(counted, seen - counted)

@@ -95,9 +95,9 @@ class CoordinatorService(BaseService):
         await self.grpc.stop()
         await self.save()
 
-    async def save(self, *, everything: bool = True) -> None:
+    async def save(self) -> None:
         """Commit, then acknowledge. A failure stops the service, whoever asked for the save."""
-        await asyncio.shield(self.spawn(self._save(everything)))
+        await asyncio.shield(self.spawn(self._save(everything=True)))
 
     async def flush(self, timeout: float = FLUSH_SECONDS) -> Pool:
         """Exact counts from every site that answers in time. The rest are named as stale."""

@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +10,7 @@ import grpc
 
 from bayesfleet import limits
 from bayesfleet.client.address import Address
-from bayesfleet.client.channel import calling
+from bayesfleet.client.channel import calling, writing
 from bayesfleet.client.tasks import Signal, race
 from bayesfleet.errors import BusyError, PeerError, UnreachableError
 from bayesfleet.fleet import wire
@@ -156,7 +155,7 @@ class Link:
         )
         self._pipe = pipe
         try:
-            await race(pipe.ended(), self._listen(pipe), _write(pipe))
+            await race(pipe.ended(), self._listen(pipe), writing(pipe.pump))
         finally:
             call.cancel()
 
@@ -194,9 +193,3 @@ class Link:
             assert self._pipe is not None
             self._pipe.send(message)
         self.changed.notify()
-
-
-async def _write(pipe: Pipe[HubMessage, SiteMessage]) -> None:
-    with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-        await pipe.pump()
-    await asyncio.Future()  # A failed write says little. The reader learns why the call ended.

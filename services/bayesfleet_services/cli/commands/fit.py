@@ -1,17 +1,13 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from bayesfleet.errors import InputError
 from bayesfleet_services.cli.guards import refuse_overwriting
-from bayesfleet_services.cli.options import PATH, json_option, skip_bad_option
+from bayesfleet_services.cli.options import PATH, json_option, resume_mode, skip_bad_option
 from bayesfleet_services.cli.output import print_json, progress, say
-
-if TYPE_CHECKING:
-    from bayesfleet.rows.resume import Mode
 
 
 @click.command("fit")
@@ -37,11 +33,9 @@ def command(
 
     FILE is CSV, TSV, JSON Lines (each also gzipped) or Parquet; - is standard input.
     """
-    if as_new and replace:
-        raise InputError("give --as-new or --replace, not both")
+    mode = resume_mode(as_new, replace)
     if (as_new or replace) and not update:
         raise InputError("--as-new and --replace go with --update")
-    mode: Mode = "as-new" if as_new else "replace" if replace else None
     in_place = update and out.suffix.lower() == ".json"
     refuse_overwriting(out, *files, None if in_place else model_file)
     if skip_bad is not None:

@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bayesfleet.errors import InputError
 from bayesfleet_services.cli.guards import refuse_overwriting
-from bayesfleet_services.cli.options import COUNT, access_options, json_option, skip_bad_option
+from bayesfleet_services.cli.options import (
+    COUNT,
+    access_options,
+    json_option,
+    resume_mode,
+    skip_bad_option,
+)
 from bayesfleet_services.cli.output import print_json, progress, say
 from bayesfleet_services.cli.serving import SECONDS, run_loop
 
@@ -16,7 +21,6 @@ if TYPE_CHECKING:
     import asyncio
 
     from bayesfleet.client.delivery import Sent
-    from bayesfleet.rows.resume import Mode
 
 
 @click.command("send")
@@ -55,11 +59,9 @@ def command(
     FILE is CSV, TSV, JSON Lines (each also gzipped) or Parquet; - is standard input. It returns
     once the coordinator's answers cover the rows, or the worker cannot reach it.
     """
-    if as_new and replace:
-        raise InputError("give --as-new or --replace, not both")
+    mode = resume_mode(as_new, replace)
     if skip_bad is not None:
         refuse_overwriting(skip_bad, Path(file))
-    mode: Mode = "as-new" if as_new else "replace" if replace else None
 
     from bayesfleet.client import AsyncClient
     from bayesfleet.client.delivery import PATIENCE_SECONDS, Sent
@@ -79,14 +81,16 @@ def command(
             advance(rows)
 
         async with AsyncClient(to, patience=patience) as client:
-            options = {
-                "name": name,
-                "site": site,
-                "mode": mode,
-                "follow": follow,
-                "batch_rows": batch,
-            }
-            work = client.send(file, on_bad=aside, on_counted=on_counted, **options)  # type: ignore[arg-type]
+            work = client.send(
+                file,
+                name=name,
+                site=site,
+                mode=mode,
+                follow=follow,
+                batch_rows=batch,
+                on_bad=aside,
+                on_counted=on_counted,
+            )
             outcome = await race(work, stop.wait())
         if isinstance(outcome, Sent):
             return outcome

@@ -85,7 +85,7 @@ class Tallier:
             self._tools = {terms.digest: (encoder, Counter(model), Hints(model))}
         encoder, counter, hints = self._tools[terms.digest]
         arrivals = None
-        if model.forget is not None and model.forget.time_column is None:
+        if model.forgets_by_arrival:
             arrivals = np.array(list(map(Message.timestamp, messages)))[:, 1] / 1000
         bad_rows: list[BadRow] = []
         values = list(map(Message.value, messages))
