@@ -179,6 +179,29 @@ def test_total_may_be_a_value(saved):
     assert rows(saved("brand,litres\nTotal,1\nTotal,2\n"), unlisted) == [[1], [1]]
 
 
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total:,3",
+        "Total (2 rows),3",
+        "TOTAL SALES,$3.00",
+        "Grand total for March,100%",
+        "Subtotal,3",
+        '"Sum of litres","1,234"',
+    ],
+)
+def test_a_row_of_totals_does_not_count_as_other(saved, footer):
+    model = Model((Variable("brand", ("Esso", "rest"), has_other=True),))
+    with pytest.raises(InputError, match="line 4: this looks like a row of totals"):
+        rows(saved(f"brand,litres\nEsso,1\nEsso,2\n{footer}\n"), model)
+
+
+@pytest.mark.parametrize(("last", "code"), [("Total Access", 1), ("Totally", 2), ("Sumatra", 2)])
+def test_a_last_row_that_only_starts_like_totals_is_data(saved, last, code):
+    model = Model((Variable("brand", ("Esso", "Total Access", "rest"), has_other=True),))
+    assert rows(saved(f"brand,litres\nEsso,1\n{last},2\n"), model) == [[0], [code]]
+
+
 def test_json_values_stay_as_typed(saved):
     model = Model((Variable("v", ("1.1", "1.10", "True", "12345678901234567891", "2024-01-01")),))
     values = ["1.10", "1.1", "true", "12345678901234567891", '"2024-01-01"', "null"]

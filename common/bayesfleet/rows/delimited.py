@@ -18,7 +18,11 @@ from bayesfleet.rows.columns import Wanted
 from bayesfleet.rows.header import Header
 
 _NEWLINE = ord("\n")
-_TOTALS = re.compile(r'[\s,;|"]*((?:grand )?totals?|sum):?"?[\t,;|][-+\d\s.,;|"]*', re.IGNORECASE)
+_TOTALS = re.compile(
+    r'[\s,;|"]*(?P<label>(?P<word>(?:grand |sub-?)?totals?|sum)\b[^\t,;|"]{0,60})'
+    r'"?[\t,;|][-+\d\s.,;|"%$€£]*',
+    re.IGNORECASE,
+)
 
 
 class DelimitedParser:
@@ -60,15 +64,15 @@ class DelimitedParser:
         return chunk, used, lines
 
     def _without_totals(self, chunk: Chunk, block: bytes) -> Chunk:
-        """Make a bad row of a last line that holds only the word Total and numbers."""
+        """Make a bad row of a last line that holds only a label such as Total, and numbers."""
         assert chunk.record is not None
         last = len(chunk) - 1
         text = chunk.record(last)
         totals = _TOTALS.fullmatch(text)
         if (
             not totals
-            or totals[1].casefold() in self._states
-            or block.count(totals[1].encode()) > 1
+            or totals["label"].strip().casefold() in self._states
+            or block.count(totals["word"].encode()) > 1
         ):
             return chunk
         reason = (
