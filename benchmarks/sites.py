@@ -102,7 +102,8 @@ def busy_seconds(service: Service) -> float:
     return sum(psutil.Process(service.process.pid).cpu_times()[:2])
 
 
-def many_sites(coordinator: Service, count: int, rounds: int) -> Iterator[tuple[str, ...]]:
+def many_sites(coordinator: Service, count: int, stages: list[int]) -> Iterator[tuple[str, ...]]:
+    """A line of figures for each stage, in which every site takes that many more batches."""
     context = multiprocessing.get_context("spawn")
     orders, theirs = context.Pipe()
     driver = context.Process(target=run_driver, args=(coordinator.address, count, theirs))
@@ -112,7 +113,8 @@ def many_sites(coordinator: Service, count: int, rounds: int) -> Iterator[tuple[
         with Client(coordinator.address) as client:
             eventually(lambda: sum(site.connected for site in client.status().sites) == count, 600)
             client.query(*QUESTION)
-            for batches in (count * rounds, 9 * count * rounds):
+            for stage in stages:
+                batches = count * stage
                 orders.send(batches)
                 latencies, peak, busy = [], 0.0, busy_seconds(coordinator)
                 while not orders.poll(0.05):
@@ -149,11 +151,12 @@ def one_worker(coordinator: Service, worker: Service, rows: int) -> Iterator[tup
 
 def main() -> None:
     quick = parser(__doc__).parse_args().quick
+    count, stages = (100, [1, 9]) if quick else (1000, [1, 9, 90])
     with TemporaryDirectory() as folder, cluster(Path(folder)) as fleet:
         header = ("Sites", "Rows", "Batches a second", "Coordinator busy", "Coordinator MB")
         print_table(
             (*header, "Median query ms", "99th percentile ms", "Flush s"),
-            many_sites(fleet.coordinator(NETWORK), 100 if quick else 1000, 1),
+            many_sites(fleet.coordinator(NETWORK), count, stages),
         )
     with TemporaryDirectory() as folder, cluster(Path(folder)) as fleet:
         coordinator = fleet.coordinator(NETWORK)
