@@ -89,13 +89,12 @@ class FileCheck:
         return is_bad
 
     def _check_measures(self, chunk: Chunk) -> Bools:
-        weight, forget = self._model.weight_column, self._model.forget
+        weight, time = self._model.weight_column, self._model.time_column
         is_bad = np.zeros(len(chunk), dtype=bool)
         if weight is not None and (column := self._measured(chunk, weight)) is not None:
             why = partial(measures.why_not_a_weight, notation=chunk.notation)
             weights = measures.parse_weights(column, chunk.notation)
             is_bad |= self._record(chunk, weight, np.isnan(weights), why)
-        time = forget.time_column if forget else None
         if time is not None and (column := self._measured(chunk, time)) is not None:
             times = measures.parse_times(column, self._now)
             is_bad |= self._record(chunk, time, np.isnan(times), measures.why_not_a_time)

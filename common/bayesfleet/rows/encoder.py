@@ -47,7 +47,7 @@ class Encoder:
         self._target = None if target is None else model.index(target)
         self._forgets = model.forget is not None and not evidence
         self._weight = None if evidence else model.weight_column
-        self._time = model.forget.time_column if model.forget and not evidence else None
+        self._time = None if evidence else model.time_column
         measured = [name for name in (self._weight, self._time) if name is not None]
         self.wanted = Wanted(
             [*model.names, *measured, *keep],
