@@ -12,6 +12,8 @@ from bayesfleet.client.credentials import COORDINATOR_NAME, Role
 from bayesfleet.client.tasks import together
 from bayesfleet.errors import InputError
 from bayesfleet.fleet.record import check_site_name
+from bayesfleet.fleet.terms import Terms
+from bayesfleet.protocols.settings import Settings
 from bayesfleet.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from bayesfleet_services.runtime.service import BaseService, Setup
 from bayesfleet_services.security.guard import WORKERS
@@ -67,6 +69,7 @@ class WorkerService(BaseService):
         self.partitions: dict[str, PartitionSite] = {}
         self.on_partition: list[Callable[[PartitionSite], None]] = []
         self.kafka_metrics = KafkaMetrics(self.metrics, self.partitions)
+        self._warm_for: Settings | None = None
         self._feed = None if options.kafka is None else self._make_feed(options.kafka)
 
     async def prepare(self) -> None:
@@ -93,6 +96,12 @@ class WorkerService(BaseService):
     async def wind_down(self) -> None:
         await self.grpc.stop()
         await together(*(source.leave() for source in (self.site, self._feed) if source))
+
+    async def warm_up(self, terms: Terms) -> None:
+        """Load the protocol's kernels once, for all sites and reconnections."""
+        if terms.settings != self._warm_for:
+            await self.on_disk(terms.warm_up)
+            self._warm_for = terms.settings
 
     def _check_names(self) -> str:
         """Refuse names that the coordinator would. Returns why senders are refused, if they are."""

@@ -35,7 +35,6 @@ class LocalSite:
         self._queue = asyncio.Queue(limits.QUEUED_BATCHES)
         self._booking = asyncio.Lock()  # Keeps the link's counts in the order of the commits.
         self._is_started = self._is_closed = False
-        self._warm_protocol = ""
         service.metrics.queued_batches = self._queue.qsize
 
     def start(self) -> None:
@@ -78,9 +77,7 @@ class LocalSite:
         mark = Mark(welcome.mark.run, welcome.mark.position)
         async with self._booking:
             reason = await self._service.on_disk(self.books.accept, terms, mark)
-            if terms.settings.protocol != self._warm_protocol:
-                await self._service.on_disk(terms.warm_up)
-                self._warm_protocol = terms.settings.protocol
+            await self._service.warm_up(terms)
             self.terms = terms
             self.link.advance(self.books.ledger.progress)
         await self._service.set_ready(not self._is_closed)

@@ -53,7 +53,7 @@ class Feed:
         options = self._options
         terms = await ask_for_terms(self._service.route, options.topic)
         await asyncio.to_thread(MessageEncoder, terms.model, "--columns", options.columns)
-        await self._service.on_disk(terms.warm_up)  # Before any partition has to wait for it.
+        await self._service.warm_up(terms)  # Before any partition has to wait for it.
         # Each record is an object, and full collections over the libraries' took half of the time.
         gc.freeze()
         async with threaded(Topic(self._clients)) as topic:

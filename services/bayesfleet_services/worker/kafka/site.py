@@ -104,7 +104,7 @@ class PartitionSite:
         hello.keeps_rows, hello.address = self.log is not None, self._service.advertised
 
     async def accept(self, welcome: Welcome, terms: Terms) -> str | None:
-        await self._service.on_disk(terms.warm_up)
+        await self._service.warm_up(terms)
         if self.log is not None:
             await self._service.on_disk(self.log.accept, terms)
         self.terms = terms
